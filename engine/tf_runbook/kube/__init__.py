@@ -1,0 +1,1 @@
+"""Kubernetes objects, with no client."""

@@ -1,0 +1,142 @@
+"""The fields of built-in objects that diagnoses read. Decoding drops the rest."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from tf_runbook.model.reading import Resource
+
+
+class Fields(Struct, rename="camel", kw_only=True, omit_defaults=True):
+    """A part of an object, with Kubernetes' spelling on the wire."""
+
+
+class OwnerReference(Fields):
+    kind: str
+    name: str
+    controller: bool = False
+
+
+class Metadata(Fields):
+    """Without annotations, which may repeat a whole spec with its secrets."""
+
+    name: str
+    uid: str = ""
+    namespace: str | None = None
+    generation: int = 0
+    labels: dict[str, str] = {}
+    finalizers: list[str] = []
+    owner_references: list[OwnerReference] = []
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        """The controlling owner, or failing that the first."""
+        return min(self.owner_references, key=lambda owner: not owner.controller, default=None)
+
+
+class Condition(Fields):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+def condition(conditions: Iterable[Condition], type_: str) -> Condition | None:
+    return next((found for found in conditions if found.type == type_), None)
+
+
+class Conditions(Fields):
+    conditions: list[Condition] = []
+
+    def holds(self, type_: str) -> bool:
+        found = condition(self.conditions, type_)
+        return found is not None and found.status == "True"
+
+
+class Taint(Fields):
+    key: str
+    effect: str
+
+
+class NodeSpec(Fields):
+    unschedulable: bool = False
+    taints: list[Taint] = []
+
+
+class Node(Fields):
+    metadata: Metadata
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: Conditions = field(default_factory=Conditions)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def ready(self) -> bool:
+        return self.status.holds("Ready")
+
+    def label(self, key: str) -> str | None:
+        return self.metadata.labels.get(key)
+
+
+class PodSpec(Fields):
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+
+
+class PodStatus(Conditions):
+    phase: str = "Pending"
+
+
+class Pod(Fields):
+    metadata: Metadata
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+
+class Controller(Fields):
+    """A Job or a StatefulSet, as far as telling whether it is still at work."""
+
+    metadata: Metadata
+    status: Conditions = field(default_factory=Conditions)
+
+
+class InvolvedObject(Fields):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class EventSeries(Fields):
+    count: int = 1
+    last_observed_time: datetime | None = None
+
+
+class Event(Fields):
+    metadata: Metadata
+    involved_object: InvolvedObject
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    count: int = 1
+    series: EventSeries | None = None
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+
+    @property
+    def last_seen(self) -> datetime | None:
+        repeated = self.series.last_observed_time if self.series else None
+        recorded = self.last_timestamp or self.event_time or self.metadata.creation_timestamp
+        return repeated or recorded
+
+
+NODES = Resource(kind="Node", plural="nodes", shape=Node)
+PODS = Resource(kind="Pod", plural="pods", shape=Pod)
+EVENTS = Resource(kind="Event", plural="events", shape=Event)
+JOBS = Resource(kind="Job", plural="jobs", group="batch", shape=Controller)
+STATEFUL_SETS = Resource(kind="StatefulSet", plural="statefulsets", group="apps", shape=Controller)

@@ -1,0 +1,91 @@
+"""What a diagnosis says."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Severity = Literal["error", "warning", "unknown", "info"]
+Verdict = Literal["error", "warning", "unknown", "ok"]
+Cell = str | int | bool | None
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One thing that a diagnosis found, with its evidence and its fix."""
+
+    id: str
+    severity: Severity
+    subject: str
+    message: str
+    evidence: tuple[str, ...] = ()
+    remedy: str
+    next: str | None = None
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    cluster: str | None = None
+    symptom: bool = False
+
+
+class FindingKind(Struct, frozen=True, kw_only=True):
+    """A stable finding id, with the text that `explain` prints."""
+
+    id: str
+    title: str
+    reason: str
+    remedy: str
+    symptom: bool = False
+
+    def found(
+        self,
+        severity: Severity,
+        subject: str,
+        message: str,
+        *,
+        evidence: Iterable[str] = (),
+        remedy: str | None = None,
+        next: str | None = None,
+    ) -> Finding:
+        return Finding(
+            id=self.id,
+            severity=severity,
+            subject=subject,
+            message=message,
+            evidence=tuple(evidence),
+            remedy=remedy or self.remedy,
+            next=next,
+            symptom=self.symptom,
+        )
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    """Facts that are no fault in themselves. Every row has the same keys."""
+
+    id: str
+    title: str
+    rows: list[dict[str, Cell]]
+    cluster: str | None = None
+
+
+class Diagnosis(Struct, kw_only=True):
+    """What one step adds to the report."""
+
+    findings: list[Finding] = []
+    tables: list[Table] = []
+
+
+def at_least(severity: Severity, threshold: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Worst first, and a cause before its symptom."""
+    return sorted(findings, key=lambda found: (SEVERITIES.index(found.severity), found.symptom))
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    worst = min((found.severity for found in findings), key=SEVERITIES.index, default="info")
+    return "ok" if worst == "info" else worst

@@ -1,0 +1,135 @@
+"""The result of a command: the document that `-o json` prints and every renderer reads."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from tf_runbook.model.changes import Cluster, Edit, Plan, Risk, Status
+from tf_runbook.model.errors import ExitCode
+from tf_runbook.model.findings import (
+    Finding,
+    Severity,
+    Table,
+    Verdict,
+    at_least,
+    ranked,
+    verdict_of,
+)
+
+SCHEMA_VERSION = 1
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What became of one change."""
+
+    status: Status
+    detail: str | None = None
+    audit_id: str | None = None
+
+
+class ChangeReport(Struct, frozen=True, kw_only=True):
+    """One change of a plan, and what became of it."""
+
+    target: str
+    summary: str
+    command: str
+    reversible: bool
+    status: Status
+    uid: str
+    cluster: Cluster
+    diff: tuple[Edit, ...]
+    disturbs: tuple[str, ...]
+    detail: str | None = None
+    audit_id: str | None = None
+
+
+class PlanReport(Struct, frozen=True, kw_only=True):
+    """The changes that one approval covers."""
+
+    digest: str
+    risk: Risk
+    warnings: list[str]
+    changes: list[ChangeReport]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The result of one run."""
+
+    schema: int = SCHEMA_VERSION
+    runbook: str | None
+    run_id: str | None
+    verdict: Verdict
+    findings: list[Finding]
+    plan: PlanReport | None
+    error: str | None
+    exit_code: int
+    clusters: list[Cluster] = []
+    tables: list[Table] = []
+    earlier_plans: list[PlanReport] = []
+
+
+class Stop(Struct, frozen=True, kw_only=True):
+    """Why a run, or one host's part of it, ended early."""
+
+    exit_code: ExitCode
+    message: str
+
+
+def describe_plan(plan: Plan, outcomes: Mapping[int, Outcome] | None = None) -> PlanReport:
+    changes = []
+    for index, entry in enumerate(plan.entries):
+        outcome = (outcomes or {}).get(index, Outcome(status="planned"))
+        changes.append(
+            ChangeReport(
+                target=str(entry.change.target),
+                summary=entry.change.summary,
+                command=entry.command,
+                reversible=entry.change.reversible,
+                status=outcome.status,
+                uid=entry.change.target.uid,
+                cluster=entry.cluster,
+                diff=entry.change.edits,
+                disturbs=entry.change.disturbs,
+                detail=outcome.detail,
+                audit_id=outcome.audit_id,
+            )
+        )
+    warnings = dict.fromkeys(text for entry in plan.entries for text in entry.change.warnings)
+    return PlanReport(digest=plan.digest, risk=plan.risk, warnings=list(warnings), changes=changes)
+
+
+def conclude(
+    *,
+    runbook: str | None = None,
+    run_id: str | None = None,
+    findings: Iterable[Finding] = (),
+    tables: Iterable[Table] = (),
+    clusters: Iterable[Cluster] = (),
+    plans: Sequence[PlanReport] = (),
+    stops: Sequence[Stop] = (),
+    fail_on: Severity | None = "error",
+) -> Report:
+    """Give a run its verdict and exit code. With no `fail_on`, findings never fail it."""
+    findings = ranked(findings)
+    codes = {stop.exit_code for stop in stops}
+    wrote = any(c.status in ("applied", "failed") for plan in plans for c in plan.changes)
+    if stops and wrote:
+        # Codes 2 and 3 promise that nothing changed.
+        codes = {ExitCode.FAILED}
+    if fail_on and any(at_least(found.severity, fail_on) for found in findings):
+        codes.add(ExitCode.FINDINGS)
+    precedence = ExitCode.BAD_INPUT, ExitCode.FAILED, ExitCode.NOTHING_CHANGED, ExitCode.FINDINGS
+    exit_code = next((code for code in precedence if code in codes), ExitCode.DONE)
+    verdict = verdict_of(findings)
+    return Report(
+        runbook=runbook,
+        run_id=run_id,
+        verdict="unknown" if stops and verdict == "ok" else verdict,
+        findings=findings,
+        plan=plans[-1] if plans else None,
+        error="\n".join(dict.fromkeys(stop.message for stop in stops)) or None,
+        exit_code=int(exit_code),
+        clusters=list(clusters),
+        tables=list(tables),
+        earlier_plans=list(plans[:-1]),
+    )

@@ -1,0 +1,1 @@
+"""The gate, the writes behind it and their journal."""

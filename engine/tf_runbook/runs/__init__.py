@@ -1,0 +1,1 @@
+"""One run's shared state, and what actions call."""
