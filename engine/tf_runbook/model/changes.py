@@ -19,6 +19,19 @@ def highest(*risks: Risk) -> Risk:
     return max(risks, key=RISKS.index)
 
 
+class Selection(Struct, frozen=True, kw_only=True):
+    """The cluster that the user chose. None leaves it to kubectl's defaults."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        """The same choice for kubectl or tf-runbook, so a pasted command hits this cluster."""
+        chosen = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        return [word for flag, value in chosen.items() if value for word in (flag, value)]
+
+
 class Cluster(Struct, frozen=True, kw_only=True):
     """Which cluster. The address and the CA identify it; the names are one person's."""
 
@@ -48,7 +61,7 @@ class Target(Struct, frozen=True, kw_only=True):
 
 
 class Edit(Struct, frozen=True, kw_only=True):
-    """One touched field. None stands for absent."""
+    """One touched field: a scalar or a whole list. None stands for absent."""
 
     path: tuple[str, ...]
     before: Any
@@ -87,6 +100,7 @@ class Proposal(Diagnosis, kw_only=True):
 class PlannedChange(Struct, frozen=True, kw_only=True):
     host: str
     cluster: Cluster
+    selection: Selection
     change: Change
     command: str
 

@@ -87,5 +87,7 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
-    worst = min((found.severity for found in findings), key=SEVERITIES.index, default="info")
+    worst: Severity = min(
+        (found.severity for found in findings), key=SEVERITIES.index, default="info"
+    )
     return "ok" if worst == "info" else worst

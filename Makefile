@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# For a target with an environment of its own: $(call install,FOLDER,PYTHON,REQUIREMENTS)
+install = $(2) -m venv $(1) && $(1)/bin/python -m pip install --quiet $(3) && touch $@
+
+.PHONY: demo test test-newest lint molecule benchmark-describe reference clean
+
+demo: $(VENV)/.lab
+	$(BIN)/tf-runbook demo
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+
+# Python 3.13 resolves the newest ansible-core, as 3.11 resolves the oldest.
+test-newest: .venv-newest/.test
+	.venv-newest/bin/python -m pytest --numprocesses 2 tests/gate $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PATH="$(abspath $(BIN)):$$PATH" ansible-lint --offline --strict --profile production </dev/null
+
+molecule: $(VENV)/.dev
+	cd collections/ansible_collections/tf_runbook/ops/extensions && \
+		PATH="$(abspath $(BIN)):$$PATH" molecule test </dev/null
+
+benchmark-describe: .venv-benchmark/.peer
+	.venv-benchmark/bin/python -m benchmarks.describe_slice $(ARGS)
+
+reference: $(VENV)/.test
+	$(BIN)/python -m tests.reference
+
+clean:
+	rm -rf .venv .venv-* dist
+
+$(VENV)/.lab $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml
+	$(call install,$(VENV),$(PYTHON),--editable '.[$*]')
+
+.venv-newest/.test: pyproject.toml | $(VENV)/.test
+	$(call install,.venv-newest,"$$($(BIN)/python .ci/find_python.py 3.13)",--editable '.[test]')
+
+# The `ansible` package brings kubernetes.core, the peer.
+.venv-benchmark/.peer: pyproject.toml
+	$(call install,.venv-benchmark,$(PYTHON),--editable '.[lab]' ansible kubernetes)

@@ -1,0 +1,19 @@
+from typing import Any
+
+import jsonschema_rs  # noqa: F401  Loaded before the fork, so once for all hosts.
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
+    Arguments,
+    Result,
+    RunbookAction,
+    plain,
+)
+from tf_runbook.catalog.inputs import checked_inputs, reject_misspelt
+from tf_runbook.runs.step import Step
+
+
+class ActionModule(RunbookAction):
+    def perform(self, step: Step, arguments: Arguments, task_vars: dict[str, Any]) -> Result:
+        reject_misspelt(self.runbook, plain(list(self._task.get_variable_manager().extra_vars)))
+        given = {name: self.variable(task_vars, name) for name in self.runbook.inputs}
+        return checked_inputs(self.runbook, given)

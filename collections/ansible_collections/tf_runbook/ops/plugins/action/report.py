@@ -1,0 +1,31 @@
+from typing import Any
+
+import msgspec
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils import plays
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
+    Arguments,
+    Result,
+    RunbookAction,
+)
+from tf_runbook.model.findings import Diagnosis
+from tf_runbook.model.wording import some
+from tf_runbook.runs import kinds
+from tf_runbook.runs.applying import StoppedEarlier
+from tf_runbook.runs.step import Step
+
+
+class ActionModule(RunbookAction):
+    def perform(self, step: Step, arguments: Arguments, task_vars: dict[str, Any]) -> Result:
+        if missed := plays.missed_steps(self._task, [step.host], step.store):
+            message = f"These steps did not run: {some(missed)}."
+            step.note(
+                Diagnosis(findings=[kinds.INCOMPLETE.found("unknown", step.runbook, message)])
+            )
+        report = step.report()
+        step.operator.show(report)
+        if report.error:
+            raise StoppedEarlier(report.error)
+        # Ansible is slow on large results, and ansible-runner drops them.
+        summary = msgspec.structs.replace(report, tables=[])
+        return {"report": msgspec.json.decode(msgspec.json.encode(summary))}

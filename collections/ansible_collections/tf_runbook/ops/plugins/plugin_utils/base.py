@@ -1,0 +1,154 @@
+"""The frame around every action: arguments in, a `Step` to work with, errors out."""
+
+import json
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from ansible import constants, context
+from ansible.errors import AnsibleActionFail, AnsibleError
+from ansible.executor.process import worker
+from ansible.plugins.action import ActionBase
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.operator import DisplayOperator
+from tf_runbook.catalog.runbooks import Runbook, load_runbook
+from tf_runbook.kube.names import is_object_name
+from tf_runbook.model.changes import Selection
+from tf_runbook.model.errors import BadInput, RunbookError
+from tf_runbook.model.findings import Finding
+from tf_runbook.reports.terminal import printable
+from tf_runbook.runs.applying import StoppedEarlier
+from tf_runbook.runs.invocation import Invocation, current_invocation
+from tf_runbook.runs.step import Step
+from tf_runbook.runs.store import StepFinished, Store
+
+Result = dict[str, Any]
+
+
+class Arguments(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class NamedArguments(Arguments, kw_only=True):
+    name: str
+
+    def __post_init__(self) -> None:
+        if not is_object_name(self.name):
+            raise ValueError(f"name must be the name of one object, not {self.name!r}")
+
+
+def open_store() -> Store:
+    return Store(
+        current_invocation().store_folder or Path(constants.DEFAULT_LOCAL_TMP, "tf_runbook")
+    )
+
+
+def playbook_path(play: Any) -> Path:
+    return Path(str(play.get_path()).rpartition(":")[0])
+
+
+def plain(value: Any) -> Any:
+    """Without Ansible's tags, which msgspec does not accept."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def found(findings: list[Finding]) -> Result:
+    return {"findings": msgspec.json.decode(msgspec.json.encode(findings))}
+
+
+class RunbookAction(ActionBase):
+    arguments: ClassVar[type[Arguments]] = Arguments
+    runbook: Runbook
+
+    _requires_connection = False
+    _supports_check_mode = True
+
+    def perform(self, step: Step, arguments: Any, task_vars: dict[str, Any]) -> Result:
+        raise NotImplementedError
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
+        task_vars = task_vars or {}
+        super().run(tmp, task_vars)
+        try:
+            step = self._begin()
+        except RunbookError as error:
+            raise AnsibleActionFail(printable(str(error))) from None
+        try:
+            step.operator.step(str(self._task.name or self._task.action))
+            step.selection = self._selection(step.invocation, task_vars)
+            result = self.perform(step, self._parsed_arguments(), task_vars)
+        except RunbookError as error:
+            if not isinstance(error, StoppedEarlier):
+                step.stop(error)
+                step.operator.show(step.report())
+            raise self.failure(printable(str(error))) from None
+        except AnsibleError as error:
+            step.stop(BadInput(str(error)))
+            raise
+        except Exception as error:
+            step.stop(RunbookError(f"A fault in tf-runbook: {error!r}. -vvv shows where."))
+            raise
+        step.store.add(StepFinished(step.host, self._task._uuid))
+        return {"changed": False, **result}
+
+    def failure(self, message: str) -> Exception:
+        failure: Exception = AnsibleActionFail(message)
+        return failure
+
+    def variable(self, task_vars: dict[str, Any], name: str) -> Any:
+        return plain(self._templar.template(task_vars[name])) if name in task_vars else None
+
+    def _begin(self) -> Step:
+        play = self._task.get_play()
+        # An ad hoc command has no playbook.
+        if not playbook_path(play).is_file():
+            raise BadInput(f"{self._task.action} runs only in a playbook.")
+        self.runbook = load_runbook(playbook_path(play))
+        invocation, store = current_invocation(), open_store()
+        return Step(
+            store=store,
+            invocation=invocation,
+            operator=invocation.link or DisplayOperator(),
+            run_id=store.start(self.runbook.name).run_id,
+            runbook=self.runbook.name,
+            ceiling=self.runbook.risk,
+            play=plain(play._uuid),
+            # Not inventory_hostname, which -e can set.
+            host=plain(worker.current_worker._host.name),
+            selection=invocation.selection,
+            # `check_mode: false` on a task must not beat --check.
+            check_mode=bool(self._task.check_mode or context.CLIARGS.get("check")),
+        )
+
+    def _parsed_arguments(self) -> Arguments:
+        try:
+            return msgspec.convert(plain(self._task.args), self.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"Bad arguments for {self._task.action}: {error}.") from None
+
+    def _selection(self, invocation: Invocation, task_vars: dict[str, Any]) -> Selection:
+        host = worker.current_worker._host
+        if invocation.has_inventory and host.implicit:
+            raise BadInput("The inventory has no host in the group `clusters`.")
+        kubeconfig = self._text_variable(task_vars, "k8s_kubeconfig")
+        kube_context = self._text_variable(task_vars, "k8s_context")
+        is_cluster = any(group.name == "clusters" for group in host.get_groups())
+        if is_cluster and not kubeconfig and not kube_context and host.name != "localhost":
+            # Falling back to the current context would aim this host at another cluster.
+            kube_context = plain(host.name)
+        flags = invocation.selection
+        for flag, own in ((flags.kubeconfig, kubeconfig), (flags.context, kube_context)):
+            if flag and own and flag != own:
+                raise BadInput(
+                    f"The command line chooses {flag}, but a variable or the inventory chooses "
+                    f"{own}. Use --limit to choose among an inventory's clusters."
+                )
+        return Selection(
+            kubeconfig=kubeconfig or flags.kubeconfig, context=kube_context or flags.context
+        )
+
+    def _text_variable(self, task_vars: dict[str, Any], name: str) -> str | None:
+        value = self.variable(task_vars, name)
+        if value is not None and not str(value).strip():
+            raise BadInput(f"The variable {name} is empty.")
+        return None if value is None else str(value)

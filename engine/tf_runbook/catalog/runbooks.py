@@ -1,0 +1,107 @@
+"""Finding runbooks, and reading what they say of themselves."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tf_runbook.model.changes import Risk
+from tf_runbook.model.errors import BadInput
+from tf_runbook.model.wording import did_you_mean
+from tf_runbook.systems.files import read_yaml
+
+_TASK_LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
+
+
+class _Header(Struct, forbid_unknown_fields=True):
+    title: str
+    risk: Risk
+    description: str = ""
+    inputs: dict[str, Any] = {}
+
+
+class Runbook(Struct, frozen=True, kw_only=True):
+    name: str
+    path: Path
+    title: str
+    description: str
+    risk: Risk
+    schema: dict[str, Any]
+    plays: list[dict[str, Any]]
+
+    @property
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        """The first is the command line's VALUE."""
+        inputs: dict[str, dict[str, Any]] = self.schema.get("properties", {})
+        return inputs
+
+    @property
+    def tasks(self) -> list[dict[str, Any]]:
+        return [task for play in self.plays for task in _tasks_in(play)]
+
+
+def collections_root() -> Path:
+    """The folder that holds this installation's `ansible_collections`."""
+    engine = Path(__file__).parents[2]
+    installed = (engine / "ansible_collections" / "tf_runbook").is_dir()
+    return engine if installed else engine.parent / "collections"
+
+
+def shipped_folder() -> Path:
+    return (collections_root() / "ansible_collections/tf_runbook/ops/playbooks").resolve()
+
+
+def runbook_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped_folder().glob("*.yml"))}
+
+
+def find_runbook(name_or_file: str) -> Runbook:
+    if "/" in name_or_file or name_or_file.endswith((".yml", ".yaml")):
+        return load_runbook(Path(name_or_file).expanduser().absolute())
+    name = name_or_file.removeprefix("tf_runbook.ops.").replace("-", "_")
+    known = runbook_paths()
+    if name not in known:
+        hint = did_you_mean(name.lower(), known) or " `tf-runbook list` shows them all."
+        raise BadInput(f"There is no runbook {name_or_file!r}.{hint}")
+    return load_runbook(known[name])
+
+
+def load_runbook(path: Path) -> Runbook:
+    """From the file, since `-e` can override a play's variables.
+
+    A playbook without `vars.tf_runbook` has no inputs, and may be of any risk.
+    """
+    document = read_yaml(path, "runbook")
+    try:
+        plays = msgspec.convert(document, list[dict[str, Any]])
+    except msgspec.ValidationError:
+        plays = []
+    if not plays:
+        raise BadInput(f"{path} is not a playbook: it must be a list of plays.")
+    variables = plays[0].get("vars")
+    declared = variables.get("tf_runbook") if isinstance(variables, dict) else None
+    try:
+        unlabelled = _Header(title=str(plays[0].get("name", path.stem)), risk="high")
+        header = unlabelled if declared is None else msgspec.convert(declared, _Header)
+        msgspec.convert(header.inputs.get("properties", {}), dict[str, dict[str, Any]])
+    except msgspec.ValidationError as error:
+        raise BadInput(f"vars.tf_runbook in {path} is not valid: {error}.") from None
+    return Runbook(
+        name=path.stem,
+        path=path,
+        title=header.title,
+        description=header.description,
+        risk=header.risk,
+        schema=header.inputs,
+        plays=plays,
+    )
+
+
+def _tasks_in(parent: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key in _TASK_LISTS:
+        listed = parent.get(key)
+        for task in listed if isinstance(listed, list) else ():
+            if isinstance(task, dict):
+                yield from _tasks_in(task) if "block" in task else [task]

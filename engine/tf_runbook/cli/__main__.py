@@ -1,0 +1,3 @@
+from tf_runbook.cli.main import main
+
+main()

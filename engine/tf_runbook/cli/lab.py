@@ -1,0 +1,90 @@
+"""`tf-runbook lab`."""
+
+import importlib.util
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tf_runbook.cli.options import emit
+from tf_runbook.model.errors import BadInput
+from tf_runbook.reports.terminal import Style
+from tf_runbook.systems.folders import state_folder
+
+if TYPE_CHECKING:
+    from tf_runbook.lab.cluster import Lab
+
+_folder_option = click.option(
+    "--dir",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The lab's own folder. The default is `lab` in the state folder.",
+)
+
+
+def tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def open_lab(folder: Path | None) -> "Lab":
+    if not all(map(importlib.util.find_spec, ("rattler", "psutil"))):
+        raise BadInput("The lab needs its extra. In a clone of tf-runbook: pip install '.[lab]'")
+    from tf_runbook.lab.cluster import Lab
+
+    return Lab(folder or state_folder() / "lab")
+
+
+def start_with_faults(lab: "Lab") -> None:
+    from tf_runbook.lab.faults import load_faults
+
+    # Ending by exception lets the clean-up run.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    lab.start(tell)
+    try:
+        tell("Loading faults, and a stand-in for GKE's slice controller")
+        load_faults(lab.api)
+        lab.start_stand_in()
+    except BaseException:
+        lab.stop()
+        raise
+
+
+@click.group("lab")
+def command() -> None:
+    """Start or stop a practice cluster on this machine."""
+
+
+@command.command()
+@_folder_option
+def up(folder: Path | None) -> None:
+    """Start real etcd and kube-apiserver with faults to practise on.
+
+    It prints the line that points KUBECONFIG at the lab, for `eval "$(tf-runbook lab up)"`.
+    """
+    lab = open_lab(folder)
+    if lab.running:
+        tell("The lab is already up.")
+    else:
+        from tf_runbook.lab.faults import EXERCISES
+
+        start_with_faults(lab)
+        table = Style.of(sys.stderr).table([{"slice": n, "state": s} for n, s in EXERCISES.items()])
+        tell(
+            "\n".join(["", *table, "", "Point your shell at it, then: tf-runbook run list_slices"])
+        )
+    emit(f"export KUBECONFIG={shlex.quote(str(lab.kubeconfig))}")
+
+
+@command.command()
+@_folder_option
+def down(folder: Path | None) -> None:
+    """Stop what `lab up` started, and remove its folder."""
+    lab = open_lab(folder)
+    if not lab.exists:
+        tell(f"There is no lab in {lab.folder}.")
+        return
+    tell(f"Stopped {lab.stop()} processes and removed {lab.folder}.")

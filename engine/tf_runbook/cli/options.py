@@ -1,0 +1,37 @@
+"""Options and completions that several commands share."""
+
+import os
+import sys
+
+import click
+
+from tf_runbook.model.findings import SEVERITIES
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="The format of the result.",
+)
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    default="error",
+    show_default=True,
+    help="Exit 1 on a finding of this severity or worse.",
+)
+
+
+def complete_runbook(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+    from tf_runbook.catalog.runbooks import runbook_paths
+
+    return [name for name in runbook_paths() if name.startswith(typed.replace("-", "_"))]
+
+
+def emit(text: str) -> None:
+    """Print a result. A reader that leaves early, such as `head`, changes no exit code."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,214 @@
+"""Real etcd and kube-apiserver on loopback, needing neither Docker nor root."""
+
+import base64
+import json
+import os
+import secrets
+import shutil
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+import yaml
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tf_runbook.lab.api import LabApi, Object
+from tf_runbook.lab.binaries import binaries_folder
+from tf_runbook.lab.processes import Processes
+from tf_runbook.model.errors import BadInput, RunbookError
+
+OPERATOR = "operator"
+"""The user of the printed kubeconfig. The lab's own writes are made by SETUP."""
+SETUP = "lab-setup"
+
+_MARKER = "lab.json"
+_START_TIMEOUT_S = 90
+_WRITE_VERBS = ("create", "update", "patch", "delete", "deletecollection")
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "rules": [
+        {"level": "None", "users": [SETUP, "system:apiserver"]},
+        {"level": "Metadata"},
+    ],
+}
+
+
+class Lab:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.kubeconfig = self.folder / "kubeconfig"
+        self.setup_kubeconfig = self.folder / "setup.kubeconfig"
+        self.audit_log = self.folder / "audit.log"
+        self.processes = Processes(self.folder)
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / _MARKER).is_file()
+
+    @property
+    def running(self) -> bool:
+        return bool(self.processes.recorded()) and not self.processes.dead()
+
+    @cached_property
+    def api(self) -> LabApi:
+        return LabApi(
+            self.setup_kubeconfig, json.loads((self.folder / _MARKER).read_text())["etcd"]
+        )
+
+    def start(self, progress: Callable[[str], None] = lambda _text: None) -> None:
+        """An empty cluster. Leaves nothing behind if it fails."""
+        binaries = binaries_folder(progress)
+        progress("Starting etcd and kube-apiserver on 127.0.0.1")
+        for tries_left in (2, 1, 0):
+            self._claim_folder()
+            try:
+                self._start(binaries)
+                return
+            except BaseException as error:
+                self.stop()
+                # Another program can take a port between its choice and its use.
+                if not tries_left or "address already in use" not in str(error):
+                    raise
+
+    def start_stand_in(self) -> None:
+        module = "tf_runbook.lab.stand_in_controller"
+        arguments = [sys.executable, "-P", "-m", module, str(self.setup_kubeconfig)]
+        self.processes.start("stand-in-controller", arguments, dict(os.environ))
+
+    def stop(self) -> int:
+        """End the processes that this lab started and remove its folder; gives their number."""
+        if not self.exists:
+            return 0
+        stopped = self.processes.stop()
+        shutil.rmtree(self.folder)
+        self.__dict__.pop("api", None)
+        return stopped
+
+    def requests(self, since: int = 0) -> list[Object]:
+        """What users asked, whatever the answer, from this byte of the audit log on."""
+        with self.audit_log.open("rb") as log:
+            log.seek(since)
+            lines = log.read().split(b"\n")[:-1]
+        # `since` can fall inside a line that was being written.
+        events = (json.loads(line) for line in lines if line.startswith(b'{"kind":"Event"'))
+        return [event for event in events if event["stage"] == "RequestReceived"]
+
+    def writes(self, since: int = 0) -> list[Object]:
+        return [event for event in self.requests(since) if event["verb"] in _WRITE_VERBS]
+
+    def _claim_folder(self) -> None:
+        self.stop()
+        if self.folder.exists() and any(self.folder.iterdir()):
+            raise BadInput(f"{self.folder} is not empty, and is not a lab. Choose another folder.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.chmod(0o700)
+        (self.folder / _MARKER).write_text("{}")
+
+    def _start(self, binaries: Path) -> None:
+        client_port, peer_port, port = _free_ports(3)
+        etcd, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
+        (self.folder / _MARKER).write_text(json.dumps({"version": 1, "etcd": etcd}))
+        tokens = {user: secrets.token_urlsafe(24) for user in (OPERATOR, SETUP)}
+        rows = (f"{token},{user},{user},system:masters\n" for user, token in tokens.items())
+        (self.folder / "tokens.csv").write_text("".join(rows))
+        self.audit_log.touch()
+        (self.folder / "audit-policy.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
+        (self.folder / "service-account.key").write_bytes(_signing_key())
+        # No inherited environment: ETCD_* or proxy settings must not redirect them.
+        self.processes.start(
+            "etcd",
+            [str(binaries / "etcd"), *_etcd_flags(etcd, peer)],
+            {"ETCD_UNSUPPORTED_ARCH": "arm64"},
+        )
+        server = [str(binaries / "kube-apiserver"), *_api_server_flags(etcd, port)]
+        self.processes.start("kube-apiserver", server, {})
+        certificate = self.folder / "certs" / "apiserver.crt"
+        self._wait_until(certificate.with_suffix(".key").exists)
+        for path, user in ((self.kubeconfig, OPERATOR), (self.setup_kubeconfig, SETUP)):
+            path.touch(0o600)
+            path.write_text(_kubeconfig(port, certificate.read_bytes(), user, tokens[user]))
+        self._wait_until(self.api.is_ready)
+
+    def _wait_until(self, reached: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while not reached():
+            dead = self.processes.dead()
+            if dead or time.monotonic() > deadline:
+                name = dead[0] if dead else "kube-apiserver"
+                said = self.processes.log(name).read_text(errors="replace").splitlines()[-2:]
+                raise RunbookError(f"The lab's {name} did not start: {' '.join(said)}")
+            time.sleep(0.1)
+
+
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for listener in listeners:
+            listener.bind(("127.0.0.1", 0))
+        return [listener.getsockname()[1] for listener in listeners]
+
+
+def _signing_key() -> bytes:
+    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    )
+
+
+def _etcd_flags(client: str, peer: str) -> list[str]:
+    return [
+        "--data-dir=etcd",
+        f"--listen-client-urls={client}",
+        f"--advertise-client-urls={client}",
+        f"--listen-peer-urls={peer}",
+        f"--initial-advertise-peer-urls={peer}",
+        f"--initial-cluster=default={peer}",
+    ]
+
+
+def _api_server_flags(etcd: str, port: int) -> list[str]:
+    return [
+        f"--etcd-servers={etcd}",
+        "--cert-dir=certs",
+        f"--secure-port={port}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=127.255.0.0/24",
+        "--kubelet-preferred-address-types=InternalIP",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://127.0.0.1",
+        "--service-account-key-file=service-account.key",
+        "--service-account-signing-key-file=service-account.key",
+        # Without webhooks the server never calls out.
+        "--disable-admission-plugins="
+        "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        "--audit-policy-file=audit-policy.yaml",
+        "--audit-log-path=audit.log",
+        "--audit-log-maxsize=10000",
+    ]
+
+
+def _kubeconfig(port: int, certificate: bytes, user: str, token: str) -> str:
+    cluster = {
+        "server": f"https://127.0.0.1:{port}",
+        "certificate-authority-data": base64.b64encode(certificate).decode(),
+    }
+    return yaml.safe_dump(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
+            "users": [{"name": user, "user": {"token": token}}],
+        }
+    )

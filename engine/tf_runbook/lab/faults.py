@@ -1,0 +1,97 @@
+"""The faults that `lab up` loads to practise on."""
+
+from datetime import timedelta
+
+from tf_runbook.lab import definitions
+from tf_runbook.lab.api import LabApi
+from tf_runbook.lab.objects import (
+    HANG_ANNOTATION,
+    cube_nodes,
+    event_object,
+    occupy,
+    partition_of,
+    pod_object,
+    slice_object,
+    workload_object,
+)
+
+FAILED_SLICE = "train-b"
+STUCK_SLICE = "old-run"
+
+EXERCISES = {
+    "train-a": "healthy, owned by a Kueue workload, with running pods",
+    FAILED_SLICE: "cannot form",
+    "debug": "a small slice made by hand",
+    "wide": "cannot form, for another reason",
+    "eval": "formed, then failed",
+    "typo": "never found its nodes",
+    STUCK_SLICE: "its deletion hangs",
+}
+
+
+def load_faults(api: LabApi) -> None:
+    for definition in (definitions.SLICE, definitions.WORKLOAD, definitions.JOB_SET):
+        api.install(definition)
+    cubes = {f"cube-{letter}": cube_nodes(f"cube-{letter}") for letter in "abcdei"}
+    cubes["cube-f"] = cube_nodes("cube-f", block="block-2")
+    cubes["cube-g"] = cube_nodes("cube-g", state="UNHEALTHY")
+    cubes["cube-h"] = cube_nodes("cube-h")
+    occupy(cubes["cube-a"], "train-a", "4x4x4")
+    occupy(cubes["cube-c"][5:6], "debug", "2x2x1")
+    occupy(cubes["cube-d"], STUCK_SLICE, "4x4x4")
+    occupy(cubes["cube-g"], "eval", "4x4x4")
+    lost = {"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}
+    cubes["cube-g"][7]["status"]["conditions"] = [lost]
+    api.create_all(node for nodes in cubes.values() for node in nodes)
+    api.create_all(
+        pod_object(f"train-a-worker-0-{index}", node["metadata"]["name"], "train-a-worker-0")
+        for index, node in enumerate(cubes["cube-a"])
+    )
+    _load_workloads(api)
+    _load_slices(api)
+
+
+def _load_workloads(api: LabApi) -> None:
+    for name, age in (("train-a", timedelta(hours=1)), (FAILED_SLICE, timedelta(minutes=14))):
+        metadata = {"name": name, "namespace": "default"}
+        job_set = api.create(
+            {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": metadata}
+        )
+        workload = api.create(workload_object(f"jobset-{name}", name, job_set["metadata"]["uid"]))
+        api.create(event_object(workload, "SlicesCreated", f"Created the slice {name}", age))
+
+
+def _load_slices(api: LabApi) -> None:
+    failed = "SliceCreationFailed"
+    stuck = slice_object(
+        STUCK_SLICE, "4x4x4", ["cube-d"], "DEACTIVATING", ago=timedelta(minutes=42)
+    )
+    stuck["metadata"]["annotations"][HANG_ANNOTATION] = "true"
+    api.create_all(
+        [
+            slice_object("train-a", "4x4x4", ["cube-a"], workload="jobset-train-a"),
+            slice_object(
+                FAILED_SLICE,
+                "4x4x8",
+                ["cube-b", "cube-c"],
+                failed,
+                message="AttachMIGsToMMIG failed",
+                ago=timedelta(minutes=13),
+                workload=f"jobset-{FAILED_SLICE}",
+            ),
+            slice_object("debug", "2x2x1", [partition_of("cube-c", "2x2x1", 5)], ago=timedelta(3)),
+            slice_object(
+                "wide",
+                "4x4x8",
+                ["cube-e", "cube-f"],
+                failed,
+                message="PreflightError: Inconsistent BlockID",
+            ),
+            slice_object("eval", "4x4x4", ["cube-g"], "FAILED", ago=timedelta(minutes=25)),
+            slice_object(
+                "typo", "4x4x4", ["cube-z"], failed, message="PreflightError: MIG info not found"
+            ),
+            stuck,
+        ]
+    )
+    api.delete_since(stuck, timedelta(minutes=42))

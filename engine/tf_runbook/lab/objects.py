@@ -1,0 +1,143 @@
+"""Made-up nodes, slices and workloads, labelled as GKE labels them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from tf_runbook.lab.api import Object, timestamp
+from tf_runbook.slices import labels
+from tf_runbook.slices.topology import CUBE, NODES_PER_PARTITION
+
+HANG_ANNOTATION = "lab.tf-runbook/hang"
+"""The stand-in controller leaves a slice with this annotation alone."""
+
+_READY_STATUS = {"ACTIVE": "True", "ACTIVE_DEGRADED": "True"} | dict.fromkeys(
+    ("SliceNotCreated", "SliceHealthProbeFailed", "MMIGHealthProbeFailed", "UNKNOWN"), "Unknown"
+)
+
+
+def partition_of(cube: str, shape: str, node_index: int = 0) -> str:
+    return cube if shape == CUBE else f"{cube}-{shape}-{node_index // NODES_PER_PARTITION[shape]}"
+
+
+def cube_nodes(
+    cube: str, *, block: str = "block-1", reservation: str = "tpu-reserve", state: str = "HEALTHY"
+) -> list[Object]:
+    nodes = []
+    for index in range(NODES_PER_PARTITION[CUBE]):
+        node_labels = {
+            labels.ACCELERATOR: "tpu7x",
+            labels.TOPOLOGY_MODE: "PROVISION_ONLY",
+            labels.RESERVATION: reservation,
+            labels.BLOCK: block,
+            labels.SUB_BLOCK: f"{block}-{cube}",
+        }
+        for shape in NODES_PER_PARTITION:
+            node_labels[labels.partition_id(shape)] = partition_of(cube, shape, index)
+            node_labels[labels.partition_state(shape)] = state if shape == CUBE else "HEALTHY"
+        resources = {labels.TPU_RESOURCE: "4", "cpu": "224", "memory": "960Gi", "pods": "110"}
+        nodes.append(
+            {
+                "apiVersion": "v1",
+                "kind": "Node",
+                "metadata": {"name": f"{cube}-node-{index:02}", "labels": node_labels},
+                "spec": {
+                    "taints": [
+                        {"key": labels.TPU_RESOURCE, "value": "present", "effect": "NoSchedule"}
+                    ]
+                },
+                "status": {
+                    "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+                    "allocatable": resources,
+                    "capacity": resources,
+                    "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+                },
+            }
+        )
+    return nodes
+
+
+def occupy(nodes: Sequence[Object], slice_name: str, topology: str) -> None:
+    for node in nodes:
+        node["metadata"]["labels"] |= {labels.SLICE: slice_name, labels.TOPOLOGY: topology}
+
+
+def slice_state(reason: str, message: str = "", ago: timedelta = timedelta()) -> Object:
+    """The parts of a Slice that its controller writes."""
+    ready = {
+        "type": "Ready",
+        "status": _READY_STATUS.get(reason, "False"),
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": timestamp(ago),
+    }
+    return {
+        "metadata": {
+            "finalizers": [labels.CONTROLLER_FINALIZER],
+            "annotations": {labels.REASON_CHANGED_AT: timestamp(ago)},
+        },
+        "status": {"conditions": [ready]},
+    }
+
+
+def slice_object(
+    name: str,
+    topology: str,
+    partitions: Sequence[str],
+    reason: str = "ACTIVE",
+    *,
+    message: str = "",
+    ago: timedelta = timedelta(hours=1),
+    workload: str | None = None,
+) -> Object:
+    state = slice_state(reason, message, ago)
+    if workload:
+        owner = {labels.OWNER_WORKLOAD: workload, labels.OWNER_NAMESPACE: "default"}
+        state["metadata"]["annotations"] |= owner
+    return {
+        "apiVersion": "accelerator.gke.io/v1beta1",
+        "kind": "Slice",
+        "metadata": {"name": name, **state["metadata"]},
+        "spec": {"type": "tpu7x", "topology": topology, "partitionIds": list(partitions)},
+        "status": state["status"],
+    }
+
+
+def workload_object(name: str, job_set: str, job_set_uid: str = "made-up") -> Object:
+    owner = _owner("jobset.x-k8s.io/v1alpha2", "JobSet", job_set, job_set_uid)
+    return {
+        "apiVersion": "kueue.x-k8s.io/v1beta1",
+        "kind": "Workload",
+        "metadata": {"name": name, "namespace": "default", "ownerReferences": [owner]},
+        "spec": {},
+    }
+
+
+def pod_object(name: str, node: str | None, job: str) -> Object:
+    owner = _owner("batch/v1", "Job", job, "made-up")
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "default", "ownerReferences": [owner]},
+        "spec": {"nodeName": node, "containers": [{"name": "train", "image": "train"}]},
+        "status": {"phase": "Running" if node else "Pending"},
+    }
+
+
+def event_object(about: Object, reason: str, message: str, ago: timedelta) -> Object:
+    metadata = about["metadata"]
+    involved = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": f"{metadata['name']}.{reason.lower()}", "namespace": "default"},
+        "involvedObject": {"kind": about["kind"], **involved},
+        "type": "Warning" if "Failed" in reason else "Normal",
+        "reason": reason,
+        "message": message,
+        "count": 1,
+        "lastTimestamp": timestamp(ago),
+    }
+
+
+def _owner(api_version: str, kind: str, name: str, uid: str) -> Object:
+    return {"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": True}

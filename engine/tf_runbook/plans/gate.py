@@ -1,0 +1,66 @@
+"""Whether a plan is approved. Anything short of the exact answer is a no."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from tf_runbook.model.changes import Plan
+from tf_runbook.model.errors import Refused
+
+Method = Literal["digest", "yes-flag", "typed-yes", "typed-name"]
+
+Ask = Callable[[str], str | None]
+"""Shows the plan and a question; gives the line typed, or None if nobody is at a terminal."""
+
+
+class Offer(NamedTuple):
+    """What was passed in advance. Never from an Ansible variable, which `-e` can forge."""
+
+    digest: str | None = None
+    yes: bool = False
+
+
+def approve(plan: Plan, offer: Offer, ask: Ask) -> Method:
+    if offer.digest is not None:
+        if offer.digest.strip().lower() != plan.digest:
+            raise Refused(
+                f"The digest {offer.digest!r} is not this plan's: it is mistyped, or stale because "
+                "the objects have changed. Review the plan again."
+            )
+        return "digest"
+    if offer.yes:
+        if plan.risk == "high":
+            raise Refused(
+                "--yes does not approve a high-risk plan. Leave it out and answer at a terminal, "
+                "or approve the plan's digest."
+            )
+        return "yes-flag"
+    return _ask_for_name(plan, ask) if plan.risk == "high" else _ask_yes_or_no(ask)
+
+
+def _ask_yes_or_no(ask: Ask) -> Method:
+    if _answer(ask, "Apply this plan? [y/N] ").lower() not in ("y", "yes"):
+        raise Refused("The plan was declined.")
+    return "typed-yes"
+
+
+def _ask_for_name(plan: Plan, ask: Ask) -> Method:
+    what, expected = _challenge(plan)
+    if _answer(ask, f"To apply this high-risk plan, type {what} ({expected}): ") != expected:
+        raise Refused(f"The plan was not approved: what was typed is not {expected}.")
+    return "typed-name"
+
+
+def _answer(ask: Ask, question: str) -> str:
+    typed = ask(question)
+    if typed is None:
+        raise Refused("The plan needs approval, and there is no terminal to ask at.")
+    return typed.strip()
+
+
+def _challenge(plan: Plan) -> tuple[str, str]:
+    first = plan.entries[0]
+    if len({entry.cluster.identity for entry in plan.entries}) > 1:
+        return "the number of hosts", str(len({entry.host for entry in plan.entries}))
+    if len({entry.change.target.uid for entry in plan.entries}) > 1:
+        return "the cluster's name", first.cluster.name
+    return f"the {first.change.target.kind}'s name", first.change.target.name

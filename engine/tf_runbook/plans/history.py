@@ -1,0 +1,108 @@
+"""Reading the journal back."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from tf_runbook.model.errors import BadInput
+from tf_runbook.model.history import PastPlan, PastRun
+from tf_runbook.model.report import Outcome, describe_plan
+from tf_runbook.model.wording import did_you_mean, some
+from tf_runbook.plans.journal import (
+    FORMAT_VERSION,
+    AnyRecord,
+    Decided,
+    Ended,
+    Intended,
+    Planned,
+    journal_folder,
+)
+
+_UNANSWERED = "The run ended before the answer was recorded; the write may have been made."
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def run_ids() -> list[str]:
+    """Newest first."""
+    try:
+        names = [path.name for path in journal_folder().iterdir()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise BadInput(f"Cannot read the journal {journal_folder()}: {error.strerror}.") from None
+    return sorted((n.removesuffix(".jsonl") for n in names if n.endswith(".jsonl")), reverse=True)
+
+
+def find_run_id(typed: str) -> str:
+    """Accepts the start or the end of an id, or an audit id, when only one run matches."""
+    known = run_ids()
+    matches = [
+        id_
+        for id_ in known
+        if typed and (id_.startswith(typed) or id_.endswith(typed) or typed.startswith(f"{id_}-"))
+    ]
+    if len(matches) > 1:
+        raise BadInput(f"{typed!r} matches several runs: {some(matches)}.")
+    if not matches:
+        hint = did_you_mean(typed, known) or " `tf-runbook history` lists the runs."
+        raise BadInput(f"The journal in {journal_folder()} has no run {typed!r}.{hint}")
+    return matches[0]
+
+
+def read_records(path: Path) -> tuple[list[AnyRecord], list[str]]:
+    """The records that can be read, and a sentence on each line that cannot."""
+    try:
+        lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    except OSError as error:
+        return [], [f"Cannot read {path}: {error.strerror}."]
+    records: list[AnyRecord] = []
+    problems = []
+    decoder = msgspec.json.Decoder(AnyRecord)
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            version = msgspec.json.decode(line, type=_Versioned).version
+            if version > FORMAT_VERSION:
+                return [], [f"{path} has format {version}. Upgrade tf-runbook to read it."]
+            records.append(decoder.decode(line))
+        except (msgspec.MsgspecError, UnicodeError):
+            problems.append(f"Line {number} of {path} is cut short or damaged.")
+    return records, problems
+
+
+def read_run(run_id: str) -> PastRun:
+    records, problems = read_records(journal_folder() / f"{run_id}.jsonl")
+    plans = [
+        _past_plan(planned, [record for record in records if record.plan_id == planned.plan_id])
+        for planned in records
+        if isinstance(planned, Planned)
+    ]
+    return PastRun(run_id=run_id, plans=plans, problems=problems)
+
+
+def _past_plan(planned: Planned, records: list[AnyRecord]) -> PastPlan:
+    decided = next((record for record in records if isinstance(record, Decided)), None)
+    outcomes = {}
+    if decided and decided.decision == "approved":
+        outcomes = dict.fromkeys(range(len(planned.plan.entries)), Outcome(status="skipped"))
+    for record in records:
+        if isinstance(record, Intended):
+            outcomes[record.index] = Outcome(
+                status="failed", detail=_UNANSWERED, audit_id=record.audit_id
+            )
+        elif isinstance(record, Ended):
+            outcomes[record.index] = record.outcome
+    return PastPlan(
+        time=planned.time,
+        runbook=planned.runbook,
+        who=planned.who,
+        reason=planned.reason,
+        decision=decided.decision if decided else "unanswered",
+        detail=decided.detail if decided else None,
+        plan=replace(describe_plan(planned.plan, outcomes), digest=planned.digest),
+    )

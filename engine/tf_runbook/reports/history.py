@@ -1,0 +1,56 @@
+"""The journal for people."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC
+
+from tf_runbook.model.findings import Cell
+from tf_runbook.model.history import PastPlan, PastRun
+from tf_runbook.model.wording import some
+from tf_runbook.reports.terminal import Style, paragraphs
+from tf_runbook.reports.text import render_plan
+
+
+def render_runs(runs: Sequence[PastRun], style: Style) -> str:
+    rows: list[dict[str, Cell]] = [
+        {
+            "run": run.run_id,
+            "runbook": past.runbook,
+            "cluster": some(dict.fromkeys(c.cluster.name for c in past.plan.changes), 2),
+            "target": some((change.target for change in past.plan.changes), 1),
+            "result": _result(past),
+            "who": past.who,
+            "reason": past.reason,
+        }
+        for run in runs
+        for past in run.plans
+    ]
+    empty = [] if runs else ["The journal is empty: no run has planned a change."]
+    return paragraphs(style.table(rows, indent=0), _problems(runs, style), empty)
+
+
+def render_run(run: PastRun, style: Style) -> str:
+    blocks = []
+    for past in run.plans:
+        about = [
+            f"{style.paint(past.runbook, 'bold')}, run {style.paint(run.run_id, None)}",
+            *style.field("When", f"{past.time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"),
+            *style.field("Who", past.who),
+            *style.field("Why", past.reason or "no reason given"),
+            *style.field("Decision", past.decision + (f": {past.detail}" if past.detail else "")),
+        ]
+        blocks += [about, render_plan(past.plan, style)]
+    return paragraphs(*blocks, _problems([run], style))
+
+
+def _result(past: PastPlan) -> str:
+    if past.decision != "approved":
+        return past.decision
+    statuses = Counter(change.status for change in past.plan.changes)
+    if len(statuses) == 1:
+        return next(iter(statuses))
+    return ", ".join(f"{count} {status}" for status, count in statuses.items())
+
+
+def _problems(runs: Sequence[PastRun], style: Style) -> list[str]:
+    return [line for run in runs for p in run.problems for line in style.prose(p, tone="yellow")]

@@ -1,0 +1,138 @@
+"""The report for people: verdict, cause, evidence, next command."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from tf_runbook.model.changes import Edit
+from tf_runbook.model.errors import ExitCode
+from tf_runbook.model.findings import SEVERITIES, Finding, Table
+from tf_runbook.model.report import ChangeReport, PlanReport, Report
+from tf_runbook.model.wording import counted
+from tf_runbook.reports.terminal import Style, paragraphs, printable
+
+_MOST_PODS = 8
+
+
+def render_report(
+    report: Report, style: Style, *, plan_seen: bool = False, approve_with: str | None = None
+) -> str:
+    """With `plan_seen` the reader has just had all this at the prompt: give only the result.
+
+    `approve_with` is what goes before the digest to approve a plan that is still open.
+    """
+    plans = [*report.earlier_plans, *filter(None, [report.plan])]
+    touched = [plan for plan in plans if any(c.status != "planned" for c in plan.changes)]
+    if plan_seen and not touched:
+        return paragraphs(_ending(report, plans, style))
+    open_plan = report.plan if report.plan and report.plan not in touched else None
+    return paragraphs(
+        _heading(report, style),
+        *(render_finding(found, style) for found in report.findings),
+        *(_table(table, style) for table in report.tables),
+        *(render_plan(plan, style, brief=plan_seen) for plan in plans),
+        _ending(report, plans, style),
+        [
+            "To apply exactly this plan:",
+            "  " + style.paint(approve_with + open_plan.digest, "cyan"),
+        ]
+        if open_plan and approve_with
+        else [],
+    )
+
+
+def render_question(report: Report, style: Style) -> str:
+    """What an operator reads before approving."""
+    return paragraphs(
+        *(render_finding(found, style) for found in report.findings),
+        render_plan(report.plan, style) if report.plan else [],
+    )
+
+
+def render_finding(found: Finding, style: Style) -> list[str]:
+    where = f" on {found.cluster}" if found.cluster else ""
+    head = f"{style.graded(found.severity)}  {style.paint(found.subject + where, 'bold')}"
+    return [
+        f"{head}  {style.paint(found.id, 'dim')}",
+        *style.prose(found.message, 2),
+        *style.field("Evidence", *found.evidence),
+        *style.field("Advice" if found.severity == "info" else "Fix", found.remedy),
+        *style.field("Next", *filter(None, [found.next]), tone="cyan", whole=True),
+    ]
+
+
+def render_plan(plan: PlanReport, style: Style, *, brief: bool = False) -> list[str]:
+    lines = [
+        f"{style.paint('Plan', 'bold')}  {counted(len(plan.changes), 'change')}, "
+        f"{style.graded(plan.risk)} risk, digest {style.paint(plan.digest, 'bold')}"
+    ]
+    cluster = None
+    for change in plan.changes:
+        if change.cluster != cluster:
+            cluster = change.cluster
+            user = f", as {cluster.user}" if cluster.user else ""
+            lines += style.field("Cluster", f"{cluster.name} ({cluster.server}){user}")
+        lines += _change(change, style, brief)
+    return lines + ([] if brief else style.field("Warning", *plan.warnings, tone="yellow"))
+
+
+def _change(change: ChangeReport, style: Style, brief: bool) -> Iterator[str]:
+    status = style.graded(change.status) + " " * (10 - len(change.status))
+    yield f"  {status}{style.paint(change.target, 'bold')}: {printable(change.summary)}"
+    yield from style.field("Detail", *filter(None, [change.detail]), indent=4)
+    yield from style.field("Audit id", *filter(None, [change.audit_id]), indent=4)
+    if brief:
+        return
+    yield from style.field("Uid", change.uid, indent=4)
+    for edit in change.diff:
+        yield from _diff(edit, style)
+    yield from style.field("Same as", change.command, tone="cyan", whole=True, indent=4)
+    yield from style.field("Disturbs", *change.disturbs or ["no running workload"], indent=4)
+    if not change.reversible:
+        yield from style.field("Undo", "This cannot be undone.", tone="red", indent=4)
+
+
+def _diff(edit: Edit, style: Style) -> Iterator[str]:
+    path = ".".join(edit.path)
+    for sign, value, tone in (("-", edit.before, "red"), ("+", edit.after, "green")):
+        if value is not None:
+            yield from style.prose(f"{sign} {path}: {json.dumps(value)}", 4, tone)
+
+
+def _heading(report: Report, style: Style) -> list[str]:
+    where = ", ".join(cluster.name for cluster in report.clusters)
+    counts = Counter(found.severity for found in report.findings)
+    tally = ", ".join(
+        f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity]
+    )
+    return [
+        style.paint(report.runbook or "tf-runbook", "bold")
+        + printable(f" on {where}" if where else "")
+        + f": {style.graded(report.verdict)}"
+        + style.paint(f"  ({tally})" if tally else "", "dim")
+    ]
+
+
+def _table(table: Table, style: Style) -> list[str]:
+    title = table.title + (f" on {table.cluster}" if table.cluster else "")
+    # A large slice has thousands of pods that are all alike.
+    rows = table.rows
+    if table.id == "pods":
+        rows = sorted(rows, key=lambda row: row["phase"] == "Running")[:_MOST_PODS]
+    hidden = len(table.rows) - len(rows)
+    more = style.prose(f"and {hidden} more; -o json lists them all", 2, "dim") if hidden else []
+    return [style.paint(title, "bold"), *style.table(rows), *more]
+
+
+def _ending(report: Report, plans: list[PlanReport], style: Style) -> list[str]:
+    statuses = Counter(change.status for plan in plans for change in plan.changes)
+    said = {found.message for found in report.findings}
+    errors = [line for line in (report.error or "").splitlines() if line not in said]
+    lines = [line for error in errors for line in style.prose(error, tone="red")]
+    if statuses["applied"] or statuses["failed"]:
+        done = ", ".join(f"{count} {status}" for status, count in statuses.items())
+        lines += style.prose(f"Changes: {done}.", tone="bold")
+        lines.append(f"The record: {style.paint(f'tf-runbook history {report.run_id}', 'cyan')}")
+    elif plans or report.exit_code == ExitCode.NOTHING_CHANGED:
+        lines += style.prose("Nothing was changed.", tone="bold")
+    return lines

@@ -1,0 +1,85 @@
+"""How a run was started, and the line to whoever started it."""
+
+import json
+import os
+import select
+import socket
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from tf_runbook.model.changes import Selection
+from tf_runbook.model.report import Report
+from tf_runbook.plans.gate import Offer
+
+
+class Operator(Protocol):
+    """The person or program that the run answers to."""
+
+    def step(self, name: str) -> None: ...
+
+    def progress(self, text: str) -> None: ...
+
+    def show(self, report: Report) -> None: ...
+
+    def ask(self, question: str, report: Report) -> str | None:
+        """Show the report with its plan. None when nobody is at a terminal."""
+
+    def is_present(self) -> bool: ...
+
+
+class Link:
+    """The `Operator` of a worker under `tf-runbook run`, which renders from the store itself."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+
+    def step(self, name: str) -> None:
+        self._send("step", name)
+
+    def progress(self, text: str) -> None:
+        self._send("progress", text)
+
+    def show(self, report: Report) -> None:
+        pass
+
+    def ask(self, question: str, report: Report) -> str | None:
+        self._send("ask", question)
+        with self._connection.makefile("rb") as answers:
+            line = answers.readline()
+        answer: str | None = json.loads(line) if line else ""
+        return answer
+
+    def is_present(self) -> bool:
+        # The command line speaks only when asked, so readable means closed.
+        return not select.select([self._connection], [], [], 0)[0]
+
+    def _send(self, kind: str, text: str) -> None:
+        self._connection.sendall(json.dumps([kind, text[:1000]]).encode() + b"\n")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    offer: Offer
+    reason: str | None = None
+    selection: Selection = field(default_factory=Selection)
+    has_inventory: bool = False
+    store_folder: Path | None = None
+    link: Link | None = None
+
+
+_launched: Invocation | None = None
+
+
+def set_invocation(invocation: Invocation) -> None:
+    """Called before Ansible starts in this process; its workers inherit the value."""
+    global _launched
+    _launched = invocation
+
+
+def current_invocation() -> Invocation:
+    # The `environment` keyword of a play does not reach os.environ.
+    return _launched or Invocation(
+        offer=Offer(digest=os.environ.get("TF_RUNBOOK_APPROVE") or None),
+        reason=os.environ.get("TF_RUNBOOK_REASON") or None,
+    )

@@ -1,0 +1,115 @@
+"""What a run knows so far. Each task is a forked worker, so it lives in a private folder.
+
+A killed run leaves the folder behind: nothing here may hold a credential.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from tf_runbook.model.changes import Cluster, Plan, PlannedChange
+from tf_runbook.model.findings import Diagnosis
+from tf_runbook.model.report import Outcome, Stop
+
+
+class _Event(Struct, kw_only=True, tag=True):
+    pass
+
+
+class Started(_Event):
+    run_id: str
+    runbook: str
+
+
+class Connected(_Event):
+    host: str
+    cluster: Cluster
+
+
+class Noted(_Event):
+    host: str
+    diagnosis: Diagnosis
+    afresh: bool = False
+    """It replaces the earlier findings on its subjects."""
+
+
+class Staged(_Event):
+    play: str
+    entries: list[PlannedChange]
+
+
+class StepFinished(_Event):
+    host: str
+    task: str
+
+
+class Stopped(_Event):
+    host: str
+    stop: Stop
+
+
+class Gated(_Event):
+    """The play's plan is fixed. Only `Approved` lets it be written."""
+
+    play: str
+    plan_id: str
+    plan: Plan
+
+
+class Approved(_Event):
+    play: str
+
+
+class Attempted(_Event):
+    play: str
+    index: int
+    outcome: Outcome
+
+
+Event = Started | Connected | Noted | Staged | StepFinished | Stopped | Gated | Approved | Attempted
+E = TypeVar("E", bound=_Event)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder = folder
+        self._log = folder / "events.jsonl"
+
+    def start(self, runbook: str) -> Started:
+        """The first caller names the run."""
+        with self.lock("start"):
+            if not self.find(Started):
+                moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+                self.add(Started(f"{moment}-{os.urandom(3).hex()}", runbook))
+            return self.find(Started)[0]
+
+    def add(self, event: Event) -> None:
+        with self.lock("events"), self._log.open("ab") as log:
+            log.write(msgspec.json.encode(event) + b"\n")
+
+    def events(self) -> list[Event]:
+        with self.lock("events"):
+            content = self._log.read_bytes() if self._log.exists() else b""
+        # A worker killed in the middle of a line leaves it unfinished.
+        events: list[Event] = _DECODER.decode_lines(content[: content.rfind(b"\n") + 1])
+        return events
+
+    def find(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events() if isinstance(event, kind)]
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with (self.folder / f"{name}.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+_DECODER = msgspec.json.Decoder(Event)

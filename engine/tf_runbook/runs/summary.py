@@ -1,0 +1,109 @@
+"""The report of a run, from its store."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from tf_runbook.model.errors import ExitCode
+from tf_runbook.model.findings import Finding, Severity, Table
+from tf_runbook.model.report import Outcome, PlanReport, Report, Stop, conclude, describe_plan
+from tf_runbook.runs import store
+from tf_runbook.slices.kinds import DELETION_STUCK, STATE
+
+_ONCE_PER_SUBJECT = (DELETION_STUCK.id, STATE.id)
+NOT_APPLIED = Stop(
+    exit_code=ExitCode.NOTHING_CHANGED,
+    message="Changes were staged, but tf_runbook.ops.apply did not run.",
+)
+
+
+def summarise(
+    events: Sequence[store.Event], *, host: str | None = None, fail_on: Severity | None = "error"
+) -> Report:
+    """For one host, or for all. A plan is always shown whole."""
+    started = next((event for event in events if isinstance(event, store.Started)), None)
+    noted = [note for note in _current_notes(events) if host in (None, note.host)]
+    connected = [e for e in events if isinstance(e, store.Connected) and host in (None, e.host)]
+    return conclude(
+        runbook=started.runbook if started else None,
+        run_id=started.run_id if started else None,
+        findings=_findings(noted),
+        tables=_tables(noted),
+        clusters=dict.fromkeys(event.cluster for event in connected),
+        plans=_plans(events),
+        stops=_stops(events, host),
+        fail_on=fail_on,
+    )
+
+
+def _label(host: str) -> str | None:
+    return None if host == "localhost" else host
+
+
+def _current_notes(events: Sequence[store.Event]) -> list[store.Noted]:
+    """What was read before a change no longer describes the cluster."""
+    plans = {event.play: event.plan for event in events if isinstance(event, store.Gated)}
+    notes: list[store.Noted] = []
+    for event in events:
+        if isinstance(event, store.Noted):
+            notes.append(event)
+        elif isinstance(event, store.Attempted) and event.outcome.status == "applied":
+            changed = plans[event.play].entries[event.index].host
+            notes = [note for note in notes if note.host != changed]
+    return notes
+
+
+def _findings(notes: Iterable[store.Noted]) -> Iterable[Finding]:
+    """When two steps find the same thing, it is said once."""
+    findings: dict[object, Finding] = {}
+    for note in notes:
+        if note.afresh:
+            outdated = {(_label(note.host), found.subject) for found in note.diagnosis.findings}
+            findings = {k: f for k, f in findings.items() if (f.cluster, f.subject) not in outdated}
+        for found in note.diagnosis.findings:
+            # These messages hold an age, which moves on between steps.
+            detail = None if found.id in _ONCE_PER_SUBJECT else found.message
+            findings[note.host, found.id, found.subject, detail] = replace(
+                found, cluster=_label(note.host)
+            )
+    return findings.values()
+
+
+def _tables(notes: Iterable[store.Noted]) -> Iterable[Table]:
+    """Steps add rows to a table by giving its id and title."""
+    tables: dict[object, Table] = {}
+    for note in notes:
+        for table in note.diagnosis.tables:
+            empty = replace(table, rows=[], cluster=_label(note.host))
+            tables.setdefault((note.host, table.id, table.title), empty).rows.extend(table.rows)
+    return tables.values()
+
+
+def _plans(events: Sequence[store.Event]) -> list[PlanReport]:
+    approved = {event.play for event in events if isinstance(event, store.Approved)}
+    plans = []
+    for gated in events:
+        if isinstance(gated, store.Gated) and gated.plan.entries:
+            indexes = range(len(gated.plan.entries)) if gated.play in approved else ()
+            outcomes = dict.fromkeys(indexes, Outcome(status="skipped"))
+            for event in events:
+                if isinstance(event, store.Attempted) and event.play == gated.play:
+                    outcomes[event.index] = event.outcome
+            plans.append(describe_plan(gated.plan, outcomes))
+    return plans
+
+
+def _stops(events: Sequence[store.Event], host: str | None) -> list[Stop]:
+    stopped = [e for e in events if isinstance(e, store.Stopped) and host in (None, e.host)]
+    stops = [
+        replace(event.stop, message=f"{event.host}: {event.stop.message}")
+        if host is None and _label(event.host)
+        else event.stop
+        for event in stopped
+    ]
+    return stops or ([NOT_APPLIED] if has_unapplied_changes(events) else [])
+
+
+def has_unapplied_changes(events: Sequence[store.Event]) -> bool:
+    gated = {event.play for event in events if isinstance(event, store.Gated)}
+    return any(isinstance(event, store.Staged) and event.play not in gated for event in events)

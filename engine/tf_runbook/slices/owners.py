@@ -1,0 +1,107 @@
+"""Who manages a slice, and whether it would come back if deleted."""
+
+from typing import NamedTuple
+
+from tf_runbook.kube.names import is_object_name
+from tf_runbook.kube.objects import JOBS, STATEFUL_SETS, Metadata, condition
+from tf_runbook.model.errors import NotServed
+from tf_runbook.model.reading import Query, Reader
+from tf_runbook.model.wording import command
+from tf_runbook.slices import labels
+from tf_runbook.slices.objects import WORKLOADS, Slice, Workload
+
+
+class Owner(NamedTuple):
+    subject: str
+    manager: str
+    standing: str
+    """What completes "the owner is ..."."""
+    would_recreate: bool
+    evidence: tuple[str, ...] = ()
+    removal: str | None = None
+    """The command that deletes what the user created."""
+
+
+def marked_workload(slice_: Slice) -> tuple[str, str] | None:
+    """The namespace and name of the Kueue Workload that the slice is marked with."""
+    annotations, marks = slice_.metadata.annotations, slice_.metadata.labels
+    if annotations.owner_workload:
+        return annotations.owner_namespace or "", annotations.owner_workload
+    if marks.get(labels.USED_BY_WORKLOAD):
+        return marks.get(labels.USED_BY_NAMESPACE, ""), marks[labels.USED_BY_WORKLOAD]
+    return None
+
+
+def owner_hint(slice_: Slice) -> str | None:
+    """The owner as far as the slice itself says."""
+    if workload := marked_workload(slice_):
+        return "/".join(("Workload", *workload))
+    if reference := slice_.metadata.controller:
+        return f"{reference.kind}/{reference.name}"
+    annotations = slice_.metadata.annotations
+    return annotations.provisioner_workload or annotations.managed_by
+
+
+def is_kept_for_reuse(slice_: Slice) -> bool:
+    return slice_.name.startswith(f"s-{slice_.spec.topology}-") and owner_hint(slice_) is None
+
+
+def find_owner(reader: Reader, slice_: Slice) -> Owner | None:
+    if workload := marked_workload(slice_):
+        return _kueue_owner(reader, *workload)
+    if reference := slice_.metadata.controller:
+        # Had the owner gone, the garbage collector would have deleted the slice.
+        return Owner(f"{reference.kind}/{reference.name}", "its controller", "live", True)
+    if owner_hint(slice_) or labels.PROVISIONER_FINALIZER in slice_.metadata.finalizers:
+        return _provisioner_owner(reader, slice_)
+    return None
+
+
+def _kueue_owner(reader: Reader, namespace: str, name: str) -> Owner:
+    subject = f"Workload/{namespace}/{name}"
+    stale = "If the owner is really gone, remove the slice's owner annotations or labels."
+    if not (is_object_name(namespace) and is_object_name(name)):
+        return Owner(subject, "Kueue", "not fully named, so it may be live", True, (stale,))
+    try:
+        workload = reader.get(WORKLOADS, name, namespace)
+    except NotServed as error:
+        return Owner(subject, "Kueue", "unreadable, so it may be live", True, (str(error), stale))
+    if workload is None:
+        return Owner(subject, "Kueue", "gone", False)
+    ended = _why_ended(workload)
+    evidence = []
+    if parent := workload.metadata.controller:
+        evidence.append(f"The Workload stands for {parent.kind}/{namespace}/{parent.name}.")
+    failure = condition(workload.status.conditions, "TPUSliceFailure")
+    if failure and failure.status == "True":
+        evidence.append(f"TPUSliceFailure ({failure.reason}): {failure.message}")
+    removal = _removal(WORKLOADS.full_name, workload.metadata)
+    return Owner(subject, "Kueue", ended or "live", not ended, tuple(evidence), removal)
+
+
+def _why_ended(workload: Workload) -> str | None:
+    """An evicted Workload has not ended: it is queued again, and gets a new slice."""
+    if workload.metadata.deletion_timestamp:
+        return "being deleted"
+    if workload.status.holds("Finished"):
+        return "finished"
+    return None if workload.spec.active else "deactivated"
+
+
+def _provisioner_owner(reader: Reader, slice_: Slice) -> Owner | None:
+    manager = "the slice provisioner"
+    query = Query(labels={labels.SLICE: [slice_.name]})
+    for resource in (JOBS, STATEFUL_SETS):
+        for found in reader.find(resource, query):
+            if not found.metadata.deletion_timestamp:
+                subject = f"{resource.kind}/{found.metadata.namespace}/{found.metadata.name}"
+                removal = _removal(resource.kind.lower(), found.metadata)
+                return Owner(subject, manager, "live", True, removal=removal)
+    named = slice_.metadata.annotations.provisioner_workload
+    return Owner(f"the workload {named}", manager, "gone", False) if named else None
+
+
+def _removal(resource: str, metadata: Metadata) -> str:
+    parent = metadata.controller
+    kind, name = (parent.kind.lower(), parent.name) if parent else (resource, metadata.name)
+    return command("kubectl", "delete", kind, name, "-n", metadata.namespace or "default")

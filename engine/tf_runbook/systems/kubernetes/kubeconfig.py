@@ -1,0 +1,218 @@
+"""Choosing a cluster and a user from kubeconfig files, by kubectl's rules.
+
+The `kubernetes` package is not used for this. Given several files it takes the last
+current-context where kubectl takes the first, so it would act on another cluster; and it
+ignores impersonation, turns a failed credential plugin into an anonymous request, and
+leaves client keys in temporary files when a forked worker exits.
+"""
+
+import base64
+import binascii
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct, field
+
+from tf_runbook.model.changes import Cluster, Selection
+from tf_runbook.model.errors import BadInput, Unreadable
+from tf_runbook.model.wording import did_you_mean, some
+from tf_runbook.systems.files import read_bytes, read_yaml
+
+SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+T = TypeVar("T")
+
+
+class Endpoint(Struct, rename="kebab", kw_only=True):
+    server: str = ""
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str = ""
+    proxy_url: str = ""
+
+
+class Plugin(Struct, rename="camel", kw_only=True):
+    command: str
+    api_version: str = "client.authentication.k8s.io/v1beta1"
+    args: list[str] = []
+    env: list[dict[str, str]] = []
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+
+
+class AuthProvider(Struct, kw_only=True):
+    name: str
+    config: dict[str, Any] = {}
+
+
+class User(Struct, rename="kebab", kw_only=True):
+    token: str = ""
+    token_file: str = field(default="", name="tokenFile")
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    username: str = ""
+    password: str = ""
+    plugin: Plugin | None = field(default=None, name="exec")
+    auth_provider: AuthProvider | None = None
+    as_user: str = field(default="", name="as")
+    as_uid: str = ""
+    as_groups: list[str] = []
+    as_user_extra: dict[str, list[str]] = {}
+
+
+class _Context(Struct, kw_only=True):
+    cluster: str
+    user: str = ""
+    namespace: str = ""
+
+
+class Access(Struct, kw_only=True):
+    """All that reaching one cluster takes. It holds secrets, so it stays in memory."""
+
+    cluster: Cluster
+    namespace: str
+    endpoint: Endpoint
+    ca: bytes
+    user: User
+    user_folder: str
+
+
+class _Merged:
+    """Several files as one: the first to set a name, or the current context, wins."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.source = os.pathsep.join(map(str, paths))
+        self.current_context = ""
+        self._entries: dict[str, dict[str, tuple[Any, Path]]] = {
+            section: {} for section in ("cluster", "context", "user")
+        }
+        for path in paths:
+            self._add(path)
+
+    def _add(self, path: Path) -> None:
+        document = _without_nulls(read_yaml(path, "kubeconfig")) or {}
+        if not isinstance(document, dict):
+            raise BadInput(f"{path} is not a kubeconfig: it is not a mapping.")
+        self.current_context = self.current_context or str(document.get("current-context", ""))
+        for section, entries in self._entries.items():
+            listed = _convert(document.get(f"{section}s", []), list[dict[str, Any]], path, section)
+            for entry in listed:
+                entries.setdefault(str(entry.get("name", "")), (entry.get(section, {}), path))
+
+    def take(self, section: str, name: str, shape: type[T]) -> tuple[T, Path]:
+        """The named entry, and the folder that its relative paths start from."""
+        entries = self._entries[section]
+        if name not in entries:
+            hint = did_you_mean(name, entries) or f" It has: {some(entries, 8) or 'none'}."
+            raise BadInput(f"The kubeconfig {self.source} has no {section} {name!r}.{hint}")
+        entry, path = entries[name]
+        return _convert(entry, shape, path, section), path.absolute().parent
+
+
+def load_access(selection: Selection) -> Access:
+    paths = _kubeconfig_paths(selection)
+    if not paths:
+        return _in_cluster_access(selection)
+    merged = _Merged(paths)
+    context_name = selection.context or merged.current_context
+    if not context_name:
+        raise BadInput(f"The kubeconfig {merged.source} has no current context. Pass --context.")
+    context, _ = merged.take("context", context_name, _Context)
+    endpoint, folder = merged.take("cluster", context.cluster, Endpoint)
+    user, user_folder = (
+        merged.take("user", context.user, User) if context.user else (User(), folder)
+    )
+    ca = inline_or_file(
+        endpoint.certificate_authority_data, endpoint.certificate_authority, folder, "CA"
+    )
+    return Access(
+        cluster=Cluster(
+            name=context.cluster,
+            server=_server_url(endpoint.server, context.cluster),
+            ca_sha256=_fingerprint(ca),
+            context=context_name,
+            user=context.user or None,
+        ),
+        namespace=context.namespace or "default",
+        endpoint=endpoint,
+        ca=ca,
+        user=user,
+        user_folder=str(user_folder),
+    )
+
+
+def inline_or_file(data: str, file: str, folder: Path, what: str) -> bytes:
+    if not data:
+        return read_bytes(folder / file, f"kubeconfig's {what} file") if file else b""
+    try:
+        return base64.b64decode("".join(data.split()), validate=True)
+    except (binascii.Error, ValueError):
+        raise BadInput(f"The kubeconfig's {what} data is not base64.") from None
+
+
+def _kubeconfig_paths(selection: Selection) -> list[Path]:
+    if selection.kubeconfig:
+        return [Path(selection.kubeconfig).expanduser()]
+    listed = [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
+    return [p for p in listed or [Path.home() / ".kube" / "config"] if os.path.lexists(p)]
+
+
+def _in_cluster_access(selection: Selection) -> Access:
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    if not host or selection.context or not (SERVICE_ACCOUNT_DIR / "token").exists():
+        named = os.environ.get("KUBECONFIG")
+        if named:
+            raise BadInput(f"There is no kubeconfig at {named}, which KUBECONFIG names.")
+        raise Unreadable(
+            "There is no kubeconfig at ~/.kube/config. Pass --kubeconfig or set KUBECONFIG; "
+            "`tf-runbook lab up` starts a practice cluster."
+        )
+    port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    ca = read_bytes(SERVICE_ACCOUNT_DIR / "ca.crt", "service account's CA")
+    namespace = SERVICE_ACCOUNT_DIR / "namespace"
+    return Access(
+        cluster=Cluster(name="in-cluster", server=server, ca_sha256=_fingerprint(ca)),
+        namespace=namespace.read_text().strip() if namespace.exists() else "default",
+        endpoint=Endpoint(server=server),
+        ca=ca,
+        user=User(token_file="token"),
+        user_folder=str(SERVICE_ACCOUNT_DIR),
+    )
+
+
+def _server_url(server: str, cluster: str) -> str:
+    """The address without any user and password, since reports show it."""
+    try:
+        url = urlsplit(server.strip() if "://" in server else f"https://{server.strip()}")
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise BadInput(f"The kubeconfig's cluster {cluster!r} has no usable server address.")
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def _fingerprint(pem: bytes) -> str | None:
+    # Line endings differ between colleagues' copies of one certificate.
+    return hashlib.sha256(b"".join(pem.split())).hexdigest() if pem else None
+
+
+def _convert(value: Any, shape: type[T], path: Path, section: str) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"The kubeconfig {path} has a bad {section} entry: {error}.") from None
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

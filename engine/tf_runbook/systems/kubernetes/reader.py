@@ -1,0 +1,141 @@
+"""The `Reader` of a live cluster."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+
+import msgspec
+
+from tf_runbook.kube.names import is_label_value
+from tf_runbook.model.errors import NotServed, Unreadable
+from tf_runbook.model.reading import Query, Resource
+from tf_runbook.systems.kubernetes.transport import (
+    NoAnswer,
+    NotSent,
+    Response,
+    Transport,
+    api_path,
+)
+
+T = TypeVar("T")
+
+_PAGE_SIZE = 500
+_MOST_LIST_RESTARTS = 3
+_THREADS = 8
+
+
+class _ListMetadata(msgspec.Struct, rename={"token": "continue"}):
+    token: str = ""
+
+
+class _Page(msgspec.Struct, Generic[T]):
+    metadata: _ListMetadata
+    items: list[T] | None
+
+
+class LiveReader:
+    def __init__(self, transport: Transport, *, may_lag: bool = False) -> None:
+        """With `may_lag`, filtered lists come from the API server's memory.
+
+        That is where the scheduler reads too. It trails a write by milliseconds, and spares
+        etcd a scan of every node or pod. Guards never use it.
+        """
+        self._transport = transport
+        self._may_lag = may_lag
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) + self._transport.clock_skew
+
+    def get(self, resource: Resource[T], name: str, namespace: str | None = None) -> T | None:
+        what = f"{resource.kind}/{name}"
+        for api_version in _api_versions(resource):
+            response = self._read(what, api_path(api_version, resource.plural, namespace, name), {})
+            if response.says_absent(name):
+                return None
+            if response.status != 404:
+                return self._decode(what, response, resource.shape)
+        raise self._not_served(resource)
+
+    def find(self, resource: Resource[T], *queries: Query) -> list[T]:
+        if len(queries) <= 1:
+            return self._list(resource, queries[0] if queries else Query())
+        with ThreadPoolExecutor(_THREADS) as threads:
+            # One first, so that a dead server is reported once and soon.
+            lists = [self._list(resource, queries[0])]
+            lists += threads.map(lambda query: self._list(resource, query), queries[1:])
+        return [item for items in lists for item in items]
+
+    def _list(self, resource: Resource[T], query: Query) -> list[T]:
+        selectors = _selectors(query)
+        if selectors is None:
+            return []
+        if self._may_lag and (any(query.labels.values()) or query.fields):
+            selectors["resourceVersion"] = "0"
+        for api_version in _api_versions(resource):
+            path = api_path(api_version, resource.plural, query.namespace)
+            items = self._all_pages(resource, path, selectors)
+            if items is not None:
+                return items
+        raise self._not_served(resource)
+
+    def _all_pages(
+        self, resource: Resource[T], path: str, selectors: dict[str, str]
+    ) -> list[T] | None:
+        first_page = {**selectors, "limit": str(_PAGE_SIZE)}
+        query, restarts = first_page, 0
+        items: list[T] = []
+        while True:
+            response = self._read(resource.plural, path, query)
+            if response.status == 404:
+                return None
+            if response.status == 410 and restarts < _MOST_LIST_RESTARTS:
+                # The snapshot expired. Pages of two snapshots could miss an object.
+                query, restarts, items = first_page, restarts + 1, []
+                continue
+            page_type = _Page[resource.shape]  # type: ignore[name-defined]
+            page = self._decode(resource.plural, response, page_type)
+            items += page.items or []
+            if not page.metadata.token:
+                return items
+            query = {**first_page, "continue": page.metadata.token}
+            query.pop("resourceVersion", None)
+
+    def _read(self, what: str, path: str, query: dict[str, str]) -> Response:
+        try:
+            return self._transport.read(path, query)
+        except (NotSent, NoAnswer) as error:
+            raise Unreadable(f"Cannot read {what}: {error}") from None
+
+    def _decode(self, what: str, response: Response, shape: type[T]) -> T:
+        if not response.ok:
+            raise Unreadable(f"Cannot read {what}: {self._transport.explain(response)}")
+        try:
+            return msgspec.json.decode(response.body, type=shape)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise Unreadable(
+                f"Cannot read {what}: the answer from {self._transport.cluster.server} is not "
+                f"what a Kubernetes API server sends ({error})."
+            ) from None
+
+    def _not_served(self, resource: Resource[T]) -> NotServed:
+        cluster = self._transport.cluster.name
+        said = f"The cluster {cluster} does not serve {resource.full_name}."
+        return NotServed(f"{said} {resource.if_not_served}".strip())
+
+
+def _api_versions(resource: Resource[T]) -> list[str]:
+    return [f"{resource.group}/{v}" if resource.group else v for v in resource.versions]
+
+
+def _selectors(query: Query) -> dict[str, str] | None:
+    """None when nothing can match. Text that is no label value never enters a selector."""
+    labels = []
+    for key, values in query.labels.items():
+        possible = sorted(set(filter(is_label_value, values)))
+        if values and not possible:
+            return None
+        labels.append(f"{key} in ({','.join(possible)})" if values else key)
+    escapes = str.maketrans({character: "\\" + character for character in "\\,="})
+    fields = [f"{key}={value.translate(escapes)}" for key, value in query.fields.items()]
+    selectors = {"labelSelector": ",".join(labels), "fieldSelector": ",".join(fields)}
+    return {name: text for name, text in selectors.items() if text}

@@ -1,0 +1,277 @@
+"""Requests to one API server. Every failure leaves here as an error of the project's own."""
+
+import os
+import ssl
+import threading
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+import msgspec
+import urllib3
+from urllib3 import exceptions
+
+from tf_runbook import __version__
+from tf_runbook.model.durations import format_duration, parse_duration
+from tf_runbook.model.errors import BadInput, Unreadable
+from tf_runbook.systems.kubernetes.credentials import Credentials, obtain_credentials
+from tf_runbook.systems.kubernetes.kubeconfig import Access
+from tf_runbook.systems.kubernetes.pool import open_pool
+
+_BACKOFF_S = (0.2, 0.6, 1.8)
+_MOST_THROTTLED_TRIES = 6
+_LONGEST_RETRY_AFTER_S = 30
+# The Date header has whole seconds and is late by the latency, so less is noise.
+_LEAST_CLOCK_SKEW = timedelta(seconds=3)
+
+Login = Callable[[Credentials | None], Credentials]
+"""Gives credentials; fresh ones if the current ones are those passed in."""
+
+
+class NotSent(Unreadable):
+    """No connection was made, so the server did nothing."""
+
+
+class NoAnswer(Unreadable):
+    """The request may have been carried out."""
+
+
+class TimedOut(NoAnswer):
+    pass
+
+
+class _Details(msgspec.Struct):
+    name: str = ""
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+    details: _Details | None = None
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    retry_after: float | None
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def message(self) -> str:
+        """The server's reason, cut short: a proxy may send a whole page."""
+        text = self._status().message or self.body[:200].decode(errors="replace")
+        return " ".join(text.split())[:600].rstrip(".")
+
+    def says_absent(self, name: str) -> bool:
+        """A 404 for a missing API, or from a proxy, does not name the object."""
+        details = self._status().details if self.status == 404 else None
+        return details is not None and details.name == name
+
+    def _status(self) -> _Status:
+        try:
+            return msgspec.json.decode(self.body, type=_Status)
+        except (msgspec.MsgspecError, UnicodeError):
+            return _Status()
+
+
+def api_path(api_version: str, plural: str, namespace: str | None, name: str | None = None) -> str:
+    if name in ("", ".", "..") or namespace in ("", ".", ".."):
+        # Such a path would mean the whole collection.
+        raise BadInput(f"A name or namespace of {plural} is empty.")
+    parts = ["apis" if "/" in api_version else "api", *api_version.split("/")]
+    parts += ["namespaces", namespace] if namespace else []
+    parts += [plural, name] if name else [plural]
+    return "".join("/" + quote(part, safe="") for part in parts)
+
+
+def request_timeout() -> timedelta:
+    try:
+        timeout = parse_duration(os.environ.get("TF_RUNBOOK_TIMEOUT") or "20s")
+    except BadInput as error:
+        raise BadInput(f"TF_RUNBOOK_TIMEOUT: {error}") from None
+    if not timeout:
+        raise BadInput("TF_RUNBOOK_TIMEOUT must be more than 0.")
+    return timeout
+
+
+class Transport:
+    """Safe to share between threads."""
+
+    def __init__(self, access: Access, login: Login | None = None, run_id: str = "") -> None:
+        self.cluster = access.cluster
+        self.clock_skew = timedelta()
+        self._access = access
+        self._login = login or (lambda _stale: obtain_credentials(access))
+        self._timeout = request_timeout()
+        self._user_agent = f"tf-runbook/{__version__}" + (f" run/{run_id}" if run_id else "")
+        self._lock = threading.Lock()
+        self._session: tuple[Credentials, urllib3.PoolManager] | None = None
+
+    def read(
+        self, path: str, query: Mapping[str, str] | None = None, accept: str = "application/json"
+    ) -> Response:
+        """GET, tried again after a passing fault. A server that hangs is not asked twice."""
+        for pause in _BACKOFF_S:
+            try:
+                response = self.send("GET", path, query=query, headers={"Accept": accept})
+                if response.status < 500:
+                    return response
+                time.sleep(min(response.retry_after or pause, _LONGEST_RETRY_AFTER_S))
+            except TimedOut:
+                raise
+            except NoAnswer:
+                time.sleep(pause)
+        return self.send("GET", path, query=query, headers={"Accept": accept})
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        before_retry: Callable[[], None] = lambda: None,
+    ) -> Response:
+        """Repeats only what the server says it did not do: a 401 or a 429."""
+        url = self.cluster.server + path + (f"?{urlencode(query)}" if query else "")
+        content = None if body is None else msgspec.json.encode(body)
+        session = self._connect()
+        response = self._exchange(session, method, url, content, headers or {})
+        if response.status == 401:
+            renewed = self._connect(rejected=session[0])
+            if renewed[0] != session[0]:
+                before_retry()
+                response = self._exchange(renewed, method, url, content, headers or {})
+        for _ in range(_MOST_THROTTLED_TRIES - 1):
+            pause = 1 if response.retry_after is None else response.retry_after
+            if response.status != 429 or pause > _LONGEST_RETRY_AFTER_S:
+                break
+            time.sleep(pause)
+            before_retry()
+            response = self._exchange(self._connect(), method, url, content, headers or {})
+        return response
+
+    def explain(self, response: Response) -> str:
+        """A sentence on why the server did not do as asked."""
+        server = f"the API server at {self.cluster.server}"
+        if response.status == 401:
+            return (
+                f"{server} rejected the credentials of {self.cluster.user or 'this account'} "
+                "(401). The token has expired or is for another cluster; log in again."
+            )
+        if response.status == 403:
+            return f"permission denied (403): {response.message}."
+        if response.status == 429:
+            wait = f" in {response.retry_after:.0f} s" if response.retry_after else " later"
+            return f"{server} is overloaded (429). Try again{wait}."
+        return f"{server} answered {response.status}: {response.message or 'no reason given'}."
+
+    def _connect(
+        self, rejected: Credentials | None = None
+    ) -> tuple[Credentials, urllib3.PoolManager]:
+        with self._lock:
+            current = self._session[0] if self._session else None
+            if self._session is None or current == rejected or (current and current.expired):
+                credentials = self._login(current)
+                self._session = credentials, open_pool(self._access, credentials)
+            return self._session
+
+    def _exchange(
+        self,
+        session: tuple[Credentials, urllib3.PoolManager],
+        method: str,
+        url: str,
+        content: bytes | None,
+        headers: Mapping[str, str],
+    ) -> Response:
+        credentials, pool = session
+        seconds = self._timeout.total_seconds()
+        # The socket's timeout alone would let a reply trickle for ever.
+        deadline = time.monotonic() + 3 * seconds
+        try:
+            reply = pool.request(
+                method,
+                url,
+                body=content,
+                headers=self._headers(credentials, headers),
+                timeout=seconds,
+                redirect=False,
+                preload_content=False,
+            )
+            chunks = []
+            while chunk := reply.read1(2**20, decode_content=True):
+                chunks.append(chunk)
+                if time.monotonic() > deadline:
+                    reply.close()
+                    raise exceptions.TimeoutError
+            reply.release_conn()
+        except (exceptions.HTTPError, OSError) as error:
+            raise self._translate(error) from None
+        self._note_clock(reply.headers.get("Date"))
+        return Response(reply.status, b"".join(chunks), _seconds(reply.headers.get("Retry-After")))
+
+    def _headers(self, credentials: Credentials, own: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
+        user = self._access.user
+        single = {
+            "Accept": "application/json",
+            "Accept-Encoding": "gzip",
+            "Content-Type": "application/json",
+            "User-Agent": self._user_agent,
+            "Authorization": credentials.authorization,
+            "Impersonate-User": user.as_user,
+            "Impersonate-Uid": user.as_uid,
+            **own,
+        }
+        headers = urllib3.HTTPHeaderDict({key: value for key, value in single.items() if value})
+        for group in user.as_groups:
+            headers.add("Impersonate-Group", group)
+        for key, values in user.as_user_extra.items():
+            for value in values:
+                headers.add(f"Impersonate-Extra-{quote(key, safe='')}", value)
+        return headers
+
+    def _translate(self, error: Exception) -> Unreadable:
+        server = f"the API server at {self.cluster.server}"
+        limit = f"{format_duration(self._timeout)} (TF_RUNBOOK_TIMEOUT)"
+        cause = error.args[0] if error.args else None
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return NotSent(f"{server} is not trusted by the kubeconfig: {cause.verify_message}.")
+        if isinstance(error, exceptions.NameResolutionError):
+            return NotSent(f"the name of {server} does not resolve.")
+        if isinstance(error, exceptions.ProxyError):
+            return NotSent(f"the proxy in front of {server} cannot be used.")
+        if isinstance(error, exceptions.NewConnectionError):
+            reason = getattr(error.__cause__, "strerror", None) or "no route"
+            return NotSent(f"cannot connect to {server}: {reason.lower()}.")
+        if isinstance(error, exceptions.ConnectTimeoutError):
+            return NotSent(f"connecting to {server} timed out after {limit}.")
+        if isinstance(error, exceptions.TimeoutError | TimeoutError):
+            return TimedOut(f"{server} timed out: no complete answer in {limit}.")
+        if isinstance(error, exceptions.SSLError):
+            return NoAnswer(f"TLS with {server} failed: {cause}.")
+        return NoAnswer(f"{server} dropped the connection.")
+
+    def _note_clock(self, date: str | None) -> None:
+        if stamped := _http_date(date):
+            skew = stamped - datetime.now(UTC)
+            self.clock_skew = skew if abs(skew) > _LEAST_CLOCK_SKEW else timedelta()
+
+
+def _http_date(text: str | None) -> datetime | None:
+    try:
+        return parsedate_to_datetime(text or "").astimezone(UTC)
+    except ValueError:
+        return None
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    if retry_after and retry_after.strip().isdecimal():
+        return float(retry_after)
+    moment = _http_date(retry_after)
+    return max(0, (moment - datetime.now(UTC)).total_seconds()) if moment else None

@@ -1,0 +1,84 @@
+"""Ansible loads this for the playbooks beside it, and `tf-runbook run` for any runbook."""
+
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
+    open_store,
+    plain,
+    playbook_path,
+)
+from tf_runbook.catalog.foreign import is_gated_action
+from tf_runbook.catalog.runbooks import shipped_folder
+from tf_runbook.model.errors import ExitCode
+from tf_runbook.model.report import Stop
+from tf_runbook.runs.invocation import current_invocation
+from tf_runbook.runs.store import Stopped
+from tf_runbook.runs.summary import NOT_APPLIED, has_unapplied_changes
+
+DOCUMENTATION = """
+name: tf_runbook_guard
+type: aggregate
+short_description: Keeps ungated tasks out of runbooks
+description:
+  - Ends the run before a task of a runbook that could act without passing the gate, and fails
+    a run that staged changes but never applied them.
+"""
+
+_CHECKS = ("ansible.builtin.assert", "ansible.builtin.fail")
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "tf_runbook_guard"
+    CALLBACK_NEEDS_ENABLED = False
+
+    _in_runbook = False
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        """A playbook that imports a runbook keeps its own plays free."""
+        is_shipped = playbook_path(play).resolve().parent == shipped_folder()
+        self._in_runbook = is_shipped or current_invocation().link is not None
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
+        if self._in_runbook and not is_gated_action(f"{task.resolved_action or task.action}"):
+            message = (
+                f"The task {task.get_name()!r} uses {task.action}, which the gate cannot hold."
+            )
+            self._record("localhost", ExitCode.NOTHING_CHANGED, message)
+            self._end_run(message)
+
+    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+        self.v2_playbook_on_task_start(task)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        """For failures outside the actions, such as an undefined variable."""
+        if self._in_runbook and not ignore_errors and not self._has_stopped(result):
+            is_check = result.task.resolved_action in _CHECKS
+            message = f"The step {result.task.get_name()!r} failed: {result.result.get('msg')}"
+            code = ExitCode.NOTHING_CHANGED if is_check else ExitCode.BAD_INPUT
+            self._record(result.host.name, code, message)
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        events = open_store().events()
+        if has_unapplied_changes(events) and not stats.failures and not stats.dark:
+            self._end_run(NOT_APPLIED.message)
+
+    def _has_stopped(self, result: Any) -> bool:
+        """An action records its own failure, and fails after another host's without a word."""
+        store = open_store()
+        stopped = {event.host for event in store.find(Stopped)}
+        echoes = result.task.resolved_action in ("tf_runbook.ops.apply", "tf_runbook.ops.report")
+        return result.host.name in stopped or (
+            echoes and (bool(stopped) or has_unapplied_changes(store.events()))
+        )
+
+    def _record(self, host: str, code: ExitCode, message: str) -> None:
+        open_store().add(Stopped(plain(host), Stop(exit_code=code, message=plain(message))))
+
+    def _end_run(self, message: str) -> None:
+        self._display.error(message)
+        # Ansible swallows an Exception from a callback, and runs the task.
+        raise SystemExit(int(ExitCode.NOTHING_CHANGED))
