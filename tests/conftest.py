@@ -1,0 +1,118 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.cluster import Cluster
+from tests.support.entry_points import Cli, Playbook, Runner
+from tests.support.proxy import Proxy
+from tf_runbook.lab import definitions
+from tf_runbook.lab.binaries import binaries_folder
+from tf_runbook.lab.cluster import Lab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_INHERITED = ("ANSIBLE_", "KUBERNETES_", "AWX_", "FORCE_COLOR", "NO_COLOR", "XDG_STATE_HOME")
+_OWN = ("APPROVE", "REASON", "TIMEOUT", "UNATTENDED")
+
+
+@pytest.fixture(scope="session")
+def binaries():
+    return binaries_folder()
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's kubeconfig, credentials, journal or Ansible settings."""
+    for name in list(os.environ):
+        if name.startswith(_INHERITED) or name.removeprefix("TF_RUNBOOK_") in _OWN:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("CLOUDSDK_AUTH_ACCESS_TOKEN", "fixed-test-token")
+    monkeypatch.setenv("TF_RUNBOOK_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("ANSIBLE_HOME", str(tmp_path / "ansible-home"))
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = os.environ.get("TF_RUNBOOK_SHARED")
+    if not folder:
+        pytest.skip("TF_RUNBOOK_SHARED does not name the folder of upstream samples")
+    return Path(folder)
+
+
+def _running_lab(tmp_path_factory, *installed):
+    lab = Lab(tmp_path_factory.mktemp("lab"))
+    lab.start()
+    try:
+        for definition in installed:
+            lab.api.install(definition)
+        yield lab
+    finally:
+        lab.stop()
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    yield from _running_lab(tmp_path_factory, definitions.SLICE, definitions.WORKLOAD)
+
+
+@pytest.fixture(scope="session")
+def bare_lab(tmp_path_factory):
+    """A second API server, with no CRDs."""
+    yield from _running_lab(tmp_path_factory)
+
+
+@pytest.fixture
+def cluster(lab, isolated, monkeypatch):
+    """The lab, emptied, with KUBECONFIG pointing at it."""
+    monkeypatch.setenv("KUBECONFIG", str(lab.kubeconfig))
+    return Cluster(lab).emptied()
+
+
+@pytest.fixture
+def other_cluster(bare_lab):
+    """A second cluster; the CRDs that a test installs in it are removed afterwards."""
+    other = Cluster(bare_lab)
+    yield other
+    other.emptied().uninstall_definitions()
+
+
+@pytest.fixture
+def proxy(cluster, tmp_path, monkeypatch):
+    """Sits between a run and the lab, with KUBECONFIG pointing at it."""
+    with Proxy(cluster.lab, tmp_path / "proxy.kubeconfig") as running:
+        monkeypatch.setenv("KUBECONFIG", str(running.kubeconfig))
+        yield running
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
+
+
+@pytest.fixture
+def playbook(tmp_path):
+    return Playbook(tmp_path)
+
+
+@pytest.fixture(params=[Cli, Playbook, Runner], ids=lambda kind: kind.__name__.lower())
+def entry(request, tmp_path):
+    return request.param(tmp_path)
+
+
+@pytest.fixture(params=[Cli, Playbook], ids=lambda kind: kind.__name__.lower())
+def interactive(request, tmp_path):
+    """The entry points that can have a person at a terminal."""
+    return request.param(tmp_path)
+
+
+@pytest.fixture(params=[Playbook, Runner], ids=lambda kind: kind.__name__.lower())
+def ansible(request, tmp_path):
+    """The entry points that take Ansible's own flags."""
+    return request.param(tmp_path)

@@ -1,0 +1,156 @@
+"""The three ways to run a runbook, behind one interface. Each is a real process."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from typing import NamedTuple
+
+import pexpect
+
+PROMPT = r"(\): |\[y/N\] )"
+
+
+class Ran(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str = ""
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def digest(self):
+        return re.search(r"digest\W+([0-9a-f]{16})", self.text)[1]
+
+    @property
+    def ids(self):
+        return [found["id"] for found in self.json["findings"]]
+
+
+class Terminal:
+    """A run in a real pty."""
+
+    def __init__(self, arguments, environment, folder):
+        self.process = pexpect.spawn(
+            arguments[0],
+            arguments[1:],
+            env={**environment, "TERM": "xterm", "NO_COLOR": "1"},
+            cwd=folder,
+            encoding="utf-8",
+            timeout=60,
+            dimensions=(50, 200),
+        )
+        self.seen = ""
+
+    def wait_for_prompt(self):
+        self.process.expect(r"(plan, type .*?|Apply this plan\? )" + PROMPT)
+        self.seen += self.process.before + self.process.after
+        # Ansible prints its prompt, and only then drops earlier keys.
+        self.process.delaybeforesend = 0.5
+        return self
+
+    def type(self, keys):
+        self.process.send(keys)
+        return self
+
+    def finish(self):
+        self.seen += self.process.read()
+        self.process.close()
+        signalled = self.process.signalstatus
+        return Ran(-signalled if signalled else self.process.exitstatus, self.seen)
+
+    def answer(self, line):
+        return self.wait_for_prompt().type(line + "\r").finish()
+
+
+class EntryPoint:
+    refused = 2
+    failed = 2
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def arguments(self, runbook, inputs, flags):
+        raise NotImplementedError
+
+    def environment(self, digest=None):
+        return {**os.environ, **({"TF_RUNBOOK_APPROVE": digest} if digest else {})}
+
+    def start(self, runbook, *flags, digest=None, **inputs):
+        return subprocess.Popen(
+            self.arguments(str(runbook), inputs, list(map(str, flags))),
+            env=self.environment(digest),
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, runbook, *flags, digest=None, stdin="", **inputs):
+        return finish(self.start(runbook, *flags, digest=digest, **inputs), stdin)
+
+    def at_terminal(self, runbook, *flags, digest=None, **inputs):
+        arguments = self.arguments(str(runbook), inputs, list(map(str, flags)))
+        return Terminal(arguments, self.environment(digest), self.folder)
+
+
+def finish(process, stdin=""):
+    try:
+        stdout, stderr = process.communicate(stdin, timeout=120)
+    finally:
+        process.kill()
+    assert "Traceback" not in stdout + stderr
+    return Ran(process.returncode, stdout, stderr)
+
+
+class Cli(EntryPoint):
+    refused = 3
+    failed = 4
+
+    def arguments(self, runbook, inputs, flags):
+        pairs = [word for key, value in inputs.items() for word in ("-e", f"{key}={value}")]
+        return ["tf-runbook", "run", runbook, *pairs, *flags]
+
+    def report(self, runbook, *flags, **options):
+        return self.run(runbook, *flags, "-o", "json", **options)
+
+    def __call__(self, *words):
+        """Any command."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        arguments = ["tf-runbook", *map(str, words)]
+        return finish(subprocess.Popen(arguments, cwd=self.folder, text=True, **pipes))
+
+
+class Playbook(EntryPoint):
+    def arguments(self, runbook, inputs, flags):
+        return ["ansible-playbook", _qualified(runbook), "-e", json.dumps(inputs), *flags]
+
+
+class Runner(EntryPoint):
+    """Stock ansible-runner, whose pty looks like a terminal."""
+
+    def arguments(self, runbook, inputs, flags):
+        private = self.folder / "runner"
+        private.mkdir(exist_ok=True)
+        line = shlex.join(["-e", json.dumps(inputs), *flags])
+        return [
+            "ansible-runner",
+            "run",
+            str(private),
+            "-p",
+            _qualified(runbook),
+            f"--cmdline={line}",
+        ]
+
+
+def _qualified(runbook):
+    return runbook if "/" in runbook else f"tf_runbook.ops.{runbook}"
