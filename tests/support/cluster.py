@@ -46,7 +46,7 @@ class Cluster:
         return reader_of(self.lab.setup_kubeconfig)
 
     def emptied(self):
-        for collection in _COLLECTIONS:
+        for collection in (*_COLLECTIONS, SLICES.replace("beta", "alpha")):
             options = {"gracePeriodSeconds": "0", "propagationPolicy": "Background"}
             self.api.call("DELETE", collection, **options)
             for held in self.api.call("GET", collection).get("items", []):

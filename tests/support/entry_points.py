@@ -140,7 +140,9 @@ class Runner(EntryPoint):
 
     def arguments(self, runbook, inputs, flags):
         private = self.folder / "runner"
-        private.mkdir(exist_ok=True)
+        (private / "env").mkdir(parents=True, exist_ok=True)
+        # As the docs advise: by default it notices a cancellation only every five seconds.
+        (private / "env" / "settings").write_text("pexpect_timeout: 0.1")
         line = shlex.join(["-e", json.dumps(inputs), *flags])
         return [
             "ansible-runner",

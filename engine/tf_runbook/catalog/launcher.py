@@ -24,6 +24,7 @@ from tf_runbook.model.errors import ExitCode
 from tf_runbook.model.report import Stop
 from tf_runbook.runs.invocation import Invocation, Link, set_invocation
 from tf_runbook.runs.store import Event, StepFinished, Stopped, Store
+from tf_runbook.runs.summary import has_unapplied_changes
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ANSIBLE_BAD_INPUT = (1, 4, 5)
@@ -151,15 +152,15 @@ class _Supervisor:
 def _why_unfinished(store: Store, status: int, supervisor: _Supervisor) -> Stop | None:
     if supervisor.interrupted:
         return Stop(exit_code=ExitCode.NOTHING_CHANGED, message="The run was interrupted.")
-    if store.find(Stopped):
+    if store.find(Stopped) or (status in (2, 3) and has_unapplied_changes(store.events())):
         return None
     started = bool(store.find(StepFinished))
-    if status == 0 and started:
+    said = supervisor.ansible_said.decode(errors="replace")
+    if status == 0 and (started or "TASK [" in said):
         return None
     if status == 0:
         message = "No step ran: no host of the inventory matches the runbook's hosts."
         return Stop(exit_code=ExitCode.BAD_INPUT, message=message)
-    said = supervisor.ansible_said.decode(errors="replace")
     reason = said.partition("[ERROR]: ")[2].split("\n\n")[0] or said[-400:]
     bad_input = status in _ANSIBLE_BAD_INPUT and not started
     return Stop(

@@ -10,11 +10,13 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 import yaml
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tf_runbook.lab.api import LabApi, Object
@@ -119,7 +121,7 @@ class Lab:
         (self.folder / "tokens.csv").write_text("".join(rows))
         self.audit_log.touch()
         (self.folder / "audit-policy.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
-        (self.folder / "service-account.key").write_bytes(_signing_key())
+        _write_signing_key(self.folder)
         # No inherited environment: ETCD_* or proxy settings must not redirect them.
         self.processes.start(
             "etcd",
@@ -154,12 +156,20 @@ def _free_ports(count: int) -> list[int]:
         return [listener.getsockname()[1] for listener in listeners]
 
 
-def _signing_key() -> bytes:
-    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.TraditionalOpenSSL,
-        serialization.NoEncryption(),
+def _write_signing_key(folder: Path) -> None:
+    """One key signs service account tokens and client certificates."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem, name = serialization.Encoding.PEM, x509.Name.from_rfc4514_string("CN=tf-runbook-lab")
+    (folder / "service-account.key").write_bytes(
+        key.private_bytes(
+            pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+        )
     )
+    now = datetime.now(UTC)
+    authority = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=365)
+    ).add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+    (folder / "client-ca.crt").write_bytes(authority.sign(key, hashes.SHA256()).public_bytes(pem))
 
 
 def _etcd_flags(client: str, peer: str) -> list[str]:
@@ -184,6 +194,7 @@ def _api_server_flags(etcd: str, port: int) -> list[str]:
         "--service-cluster-ip-range=127.255.0.0/24",
         "--kubelet-preferred-address-types=InternalIP",
         "--token-auth-file=tokens.csv",
+        "--client-ca-file=client-ca.crt",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://127.0.0.1",
         "--service-account-key-file=service-account.key",

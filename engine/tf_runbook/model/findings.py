@@ -57,7 +57,7 @@ class FindingKind(Struct, frozen=True, kw_only=True):
             evidence=tuple(evidence),
             remedy=remedy or self.remedy,
             next=next,
-            symptom=self.symptom,
+            symptom=self.symptom and severity != "info",
         )
 
 
@@ -82,7 +82,7 @@ def at_least(severity: Severity, threshold: Severity) -> bool:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Worst first, and a cause before its symptom."""
+    """Worst first, and a cause before its symptom; otherwise in the order found."""
     return sorted(findings, key=lambda found: (SEVERITIES.index(found.severity), found.symptom))
 
 

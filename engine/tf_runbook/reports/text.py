@@ -24,7 +24,10 @@ def render_report(
     plans = [*report.earlier_plans, *filter(None, [report.plan])]
     touched = [plan for plan in plans if any(c.status != "planned" for c in plan.changes)]
     if plan_seen and not touched:
-        return paragraphs(_ending(report, plans, style))
+        # A guard that refused after the prompt has a finding that the reader has not seen.
+        refusals = [found for found in report.findings if found.message in (report.error or "")]
+        new = (render_finding(found, style) for found in refusals)
+        return paragraphs(*new, _ending(report, plans, style))
     open_plan = report.plan if report.plan and report.plan not in touched else None
     return paragraphs(
         _heading(report, style),

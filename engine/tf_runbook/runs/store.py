@@ -5,9 +5,9 @@ A killed run leaves the folder behind: nothing here may hold a credential.
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -87,8 +87,7 @@ class Store:
         """The first caller names the run."""
         with self.lock("start"):
             if not self.find(Started):
-                moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-                self.add(Started(f"{moment}-{os.urandom(3).hex()}", runbook))
+                self.add(Started(_new_run_id(), runbook))
             return self.find(Started)[0]
 
     def add(self, event: Event) -> None:
@@ -110,6 +109,12 @@ class Store:
         with (self.folder / f"{name}.lock").open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
+
+
+def _new_run_id() -> str:
+    """Sorts by time: the last part begins with the fraction of the second."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{os.urandom(2).hex()}"
 
 
 _DECODER = msgspec.json.Decoder(Event)
