@@ -30,6 +30,10 @@ molecule: $(VENV)/.dev
 benchmark-describe: .venv-benchmark/.peer
 	.venv-benchmark/bin/python -m benchmarks.describe_slice $(ARGS)
 
+benchmark-%: $(VENV)/.test
+	$(BIN)/python -m compileall -q engine
+	$(BIN)/python -m benchmarks.$* $(ARGS)
+
 reference: $(VENV)/.test
 	$(BIN)/python -m tests.reference
 

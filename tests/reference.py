@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tests.verify.reference import rules_page
 from tf_runbook.reports.documents import report_schema
 from tf_runbook.runs import kinds as run_kinds
 from tf_runbook.slices import kinds as slice_kinds
@@ -25,6 +26,7 @@ def findings_page():
 def generated():
     return {
         DOCS / "findings.md": findings_page(),
+        DOCS / "rules.md": rules_page(),
         DOCS / "report.schema.json": json.dumps(report_schema(), indent=2) + "\n",
     }
 

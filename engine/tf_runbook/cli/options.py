@@ -29,6 +29,13 @@ def complete_runbook(_ctx: click.Context, _param: click.Parameter, typed: str) -
     return [name for name in runbook_paths() if name.startswith(typed.replace("-", "_"))]
 
 
+def not_blank(_ctx: click.Context, _param: click.Parameter, value: str | None) -> str | None:
+    # An unset shell variable must not fall back to the current cluster, or to every host.
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty.")
+    return value
+
+
 def emit(text: str) -> None:
     """Print a result. A reader that leaves early, such as `head`, changes no exit code."""
     try:

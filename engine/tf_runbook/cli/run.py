@@ -9,7 +9,7 @@ from tf_runbook.catalog.foreign import foreign_parts
 from tf_runbook.catalog.launcher import Launch, launch
 from tf_runbook.catalog.runbooks import find_runbook
 from tf_runbook.cli.frontend import TerminalFrontend
-from tf_runbook.cli.options import complete_runbook, emit, fail_on_option, output_option
+from tf_runbook.cli.options import complete_runbook, emit, fail_on_option, not_blank, output_option
 from tf_runbook.cli.variables import collect_variables
 from tf_runbook.model import wording
 from tf_runbook.model.changes import Selection
@@ -30,13 +30,6 @@ def _complete_input(ctx: click.Context, _param: click.Parameter, typed: str) -> 
     except BadInput:
         return []
     return [f"{name}=" for name in inputs if name.startswith(typed)]
-
-
-def _not_blank(_ctx: click.Context, _param: click.Parameter, value: str | None) -> str | None:
-    # An unset shell variable must not fall back to the current cluster, or to every host.
-    if value is not None and not value.strip():
-        raise click.BadParameter("it is empty.")
-    return value
 
 
 @click.command("run")
@@ -60,9 +53,9 @@ def _not_blank(_ctx: click.Context, _param: click.Parameter, value: str | None) 
     help="Approve the plan with this digest, and no other.",
 )
 @click.option("--reason", envvar="TF_RUNBOOK_REASON", help="Why, for the journal.")
-@click.option("--kubeconfig", type=click.Path(), callback=_not_blank, help="As for kubectl.")
-@click.option("--context", callback=_not_blank, help="As for kubectl.")
-@click.option("-n", "--namespace", callback=_not_blank, help="Set the input k8s_namespace.")
+@click.option("--kubeconfig", type=click.Path(), callback=not_blank, help="As for kubectl.")
+@click.option("--context", callback=not_blank, help="As for kubectl.")
+@click.option("-n", "--namespace", callback=not_blank, help="Set the input k8s_namespace.")
 @click.option(
     "-i",
     "--inventory",
@@ -71,7 +64,7 @@ def _not_blank(_ctx: click.Context, _param: click.Parameter, value: str | None) 
     type=click.Path(),
     help="An Ansible inventory of clusters.",
 )
-@click.option("--limit", metavar="PATTERN", callback=_not_blank, help="Only these inventory hosts.")
+@click.option("--limit", metavar="PATTERN", callback=not_blank, help="Only these inventory hosts.")
 @output_option
 @fail_on_option
 @click.option("-v", "--verbose", count=True, help="Show Ansible's own output; repeat for more.")

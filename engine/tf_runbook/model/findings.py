@@ -13,6 +13,13 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """Worst first."""
 
 
+class Excerpt(Struct, frozen=True):
+    """The line of a finding in a file, cut if long, and the finding's column within that text."""
+
+    text: str
+    column: int
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     """One thing that a diagnosis found, with its evidence and its fix."""
 
@@ -26,6 +33,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    excerpt: Excerpt | None = None
     cluster: str | None = None
     symptom: bool = False
 

@@ -9,6 +9,7 @@ from tf_runbook.model.errors import ExitCode
 from tf_runbook.model.findings import SEVERITIES, Finding, Table
 from tf_runbook.model.report import ChangeReport, PlanReport, Report
 from tf_runbook.model.wording import counted
+from tf_runbook.reports.manifests import render_located
 from tf_runbook.reports.terminal import Style, paragraphs, printable
 
 _MOST_PODS = 8
@@ -53,6 +54,8 @@ def render_question(report: Report, style: Style) -> str:
 
 
 def render_finding(found: Finding, style: Style) -> list[str]:
+    if found.file:
+        return render_located(found, style)
     where = f" on {found.cluster}" if found.cluster else ""
     head = f"{style.graded(found.severity)}  {style.paint(found.subject + where, 'bold')}"
     return [

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 SLICE_TYPE = "tpu7x"
@@ -29,6 +30,7 @@ class Layout(NamedTuple):
         return self.nodes * CHIPS_PER_NODE
 
 
+@lru_cache(maxsize=256)
 def dimensions(topology: str) -> tuple[int, ...] | None:
     return tuple(map(int, topology.split("x"))) if _TOPOLOGY.fullmatch(topology) else None
 
@@ -43,6 +45,7 @@ def layout_of(topology: str) -> Layout | None:
     return Layout(CUBE, math.prod(sides) // 64)
 
 
+@lru_cache(maxsize=256)
 def topology_fault(topology: str) -> str | None:
     """Why a Slice cannot have this topology; None if it can."""
     layout, sides = layout_of(topology), dimensions(topology)

@@ -104,6 +104,7 @@ class Transport:
 
     def __init__(self, access: Access, login: Login | None = None, run_id: str = "") -> None:
         self.cluster = access.cluster
+        self.namespace = access.namespace
         self.clock_skew = timedelta()
         self._access = access
         self._login = login or (lambda _stale: obtain_credentials(access))

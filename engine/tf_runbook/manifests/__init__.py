@@ -1,0 +1,1 @@
+"""Manifests as kubectl reads them, with the position of every field."""

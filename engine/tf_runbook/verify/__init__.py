@@ -1,0 +1,1 @@
+"""Runs every manifest rule over files."""

@@ -1,0 +1,253 @@
+"""Checking one file: its faults become findings at a line and column."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tf_runbook.kube.fields import without_nulls
+from tf_runbook.manifests.documents import Document, documents_in, positions_of, unrendered
+from tf_runbook.manifests.lines import Lines
+from tf_runbook.manifests.objects import Manifest, manifests_in
+from tf_runbook.manifests.problems import Position, Unparsable
+from tf_runbook.manifests.rules import Fault, Surroundings
+from tf_runbook.manifests.sources import Source
+from tf_runbook.model.findings import Finding
+from tf_runbook.verify import file_rules as rules
+from tf_runbook.verify import suppressions
+from tf_runbook.verify.check_object import SCHEDULER_CONFIG, check_object
+from tf_runbook.verify.config import Config
+from tf_runbook.verify.excerpts import excerpt_at, holds_secret_object
+from tf_runbook.verify.non_objects import not_an_object, resembles_object
+from tf_runbook.verify.registry import REFERENCED
+from tf_runbook.verify.schemas import CRD_NAMES, Schemas
+from tf_runbook.volcano.check_config import is_scheduler_config
+
+_DEFINED = {(resource.group, resource.kind): resource for resource in (*REFERENCED, CRD_NAMES)}
+_LONGEST_TEXT = 600
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 16, 64 * 1024
+
+
+class Setup(Struct, kw_only=True):
+    """What every file is checked with."""
+
+    known: Surroundings
+    schemas: Schemas
+    config: Config
+    skip_other_files: bool = False
+
+
+class Suppressed(Struct, frozen=True):
+    finding: Finding
+    reason: str
+    by: str
+
+
+class FileResult(Struct):
+    source: Source
+    skipped: bool = False
+    objects: int = 0
+    validated: int = 0
+    findings: list[Finding] = []
+    suppressed: list[Suppressed] = []
+    defines: list[tuple[str, Any]] = []
+    """Objects that others may refer to, each after its resource's name."""
+    asked: frozenset[str] = frozenset()
+    """The resources that its objects refer to."""
+    unvalidated: set[tuple[str, str]] = set()
+    """The apiVersion and kind of its objects that could have a CRD, but had none."""
+
+
+def check_in_turn(sources: Iterable[Source], setup: Setup) -> Iterator[FileResult]:
+    # Parsing a few files and then checking them is faster than alternating, as each half's code
+    # stays in the processor's caches.
+    opened: list[_FileCheck] = []
+    size = 0
+    for source in sources:
+        opened.append(_FileCheck(source, setup))
+        size += max(opened[-1].open(), _BYTES_AT_ONCE // _FILES_AT_ONCE)
+        if size >= _BYTES_AT_ONCE:
+            yield from (check.run() for check in opened)
+            opened, size = [], 0
+    yield from (check.run() for check in opened)
+
+
+class _FileCheck:
+    def __init__(self, source: Source, setup: Setup) -> None:
+        self._source, self._setup = source, setup
+        self._result = FileResult(source)
+        self._text = b""
+        self._documents: Iterable[Document] = ()
+        self._comments: list[suppressions.Comment] = []
+        self._claimed = not (source.discovered or setup.skip_other_files)
+        """Whether the file is known to be meant for Kubernetes."""
+
+    def open(self) -> int:
+        """Read the file and parse its first document. Returns its size."""
+        try:
+            self._text = self._source.read()
+            rest = documents_in(self._text)
+            self._documents = chain(list(islice(rest, 1)), rest)
+        except Unparsable as problem:
+            self._report_unparsable(problem)
+        return len(self._text)
+
+    def run(self) -> FileResult:
+        result, known = self._result, self._setup.known
+        known.asked.clear()
+        if suppressions.MARK in self._text:
+            self._comments = list(suppressions.comments_in(self._text, self._lines))
+        try:
+            for document in self._documents:
+                self._check_document(document)
+        except Unparsable as problem:
+            self._report_unparsable(problem)
+        if not (self._claimed or result.objects):
+            return FileResult(self._source, skipped=True)
+        for comment in self._comments:
+            if comment.defect:
+                self._report(
+                    Fault(rules.BAD_SUPPRESSION, "warning", (), comment.defect), comment.position
+                )
+        if result.findings or result.suppressed:
+            # Through an alias, one line is at fault several times.
+            distinct = dict.fromkeys(result.findings)
+            result.findings = sorted(
+                distinct, key=lambda found: (found.line or 0, found.column or 0)
+            )
+            result.suppressed = list(dict.fromkeys(result.suppressed))
+        result.asked = frozenset(known.asked)
+        return result
+
+    def _report_unparsable(self, problem: Unparsable) -> None:
+        # Such as a tsconfig.json with comments.
+        other_json = self._source.name.endswith(".json") and b"apiVersion" not in self._text
+        self._claimed |= not (other_json and self._text and problem.cause == "syntax")
+        fault = Fault(rules.FOR_CAUSE[problem.cause], "error", (), str(problem))
+        self._report(fault, None if problem.cause == "access" else problem.position)
+
+    def _check_document(self, document: Document) -> None:
+        manifests = [] if document.value is None else list(manifests_in(document.value))
+        faults = [(manifest, fault) for manifest in manifests for fault in self._check(manifest)]
+        if faults:
+            places = [(manifest.path + fault.path, fault.at_key) for manifest, fault in faults]
+            positions = positions_of(document, self._lines, places)
+            for (manifest, fault), position in zip(faults, positions, strict=True):
+                self._report(fault, position, manifest)
+        only = manifests[0] if len(manifests) == 1 else None
+        for key, position, by_merge in document.overridden:
+            message = f"{key} is set twice, and this later value wins."
+            fix = None
+            if by_merge:
+                message, fix = f"This merge replaces the {key} above it.", "Move << to the top."
+            self._report(Fault(rules.DUPLICATE_KEY, "warning", (), message, fix), position, only)
+        if document.ignored_from:
+            message = "kubectl ignores everything from here to the next --- line."
+            self._report(
+                Fault(rules.IGNORED_CONTENT, "warning", (), message), document.ignored_from
+            )
+
+    def _check(self, manifest: Manifest) -> list[Fault]:
+        result, setup = self._result, self._setup
+        schema_faults = None
+        if not manifest.kind and is_scheduler_config(manifest.value):
+            manifest.kind = SCHEDULER_CONFIG
+        elif not manifest.is_object:
+            self._claimed |= resembles_object(manifest)
+            return [not_an_object(manifest)]
+        elif "{{" in manifest.name:
+            self._claimed = True
+            return [Fault(rules.UNRENDERED, "error", ("metadata", "name"), str(unrendered()))]
+        else:
+            self._note_definition(manifest)
+            schema_faults = setup.schemas.check(manifest)
+            if schema_faults is None and manifest.group:
+                result.unvalidated.add((manifest.api_version, manifest.kind))
+        result.objects += 1
+        if schema_faults is not None:
+            result.validated += all(f.rule is not rules.SCHEMA_NOT_SERVED for f in schema_faults)
+        faults = check_object(manifest, setup.known, schema_faults or [])
+        for path, rule_id, reason in suppressions.annotations_of(manifest):
+            if defect := suppressions.defect(rule_id, reason):
+                fix = f"Write `{suppressions.ANNOTATION_PREFIX}RULE: REASON`."
+                faults.append(Fault(rules.BAD_SUPPRESSION, "warning", path, defect, fix, True))
+        return faults
+
+    def _note_definition(self, manifest: Manifest) -> None:
+        resource = _DEFINED.get((manifest.group, manifest.kind))
+        if resource is None:
+            return
+        metadata = {"name": manifest.name, "namespace": manifest.namespace}
+        whole = without_nulls({**manifest.value, "apiVersion": manifest.api_version})
+        if isinstance(whole.get("metadata"), dict):
+            # Without a uid, it is not taken for the cluster's own object.
+            whole["metadata"] |= {**metadata, "uid": ""}
+        # A malformed object has findings of its own, and still answers to its name.
+        for candidate in (whole, {"apiVersion": manifest.api_version, "metadata": metadata}):
+            try:
+                found = msgspec.convert(candidate, resource.shape)
+            except msgspec.ValidationError:
+                continue
+            self._result.defines.append((resource.full_name, found))
+            return
+
+    def _report(
+        self, fault: Fault, position: Position | None, manifest: Manifest | None = None
+    ) -> None:
+        shown = self._text and not self._may_be_secret(fault, manifest)
+        found = Finding(
+            id=fault.rule.id,
+            severity=fault.severity,
+            subject=_fit((manifest.subject if manifest else "") or self._source.name),
+            message=_fit(fault.message),
+            remedy=_fit(fault.remedy or fault.rule.remedy),
+            file=_encodable(self._source.name),
+            line=position.line if position else None,
+            column=position.column if position else None,
+            excerpt=excerpt_at(self._lines, position) if position and shown else None,
+        )
+        if suppressed := self._suppression(found, manifest):
+            self._result.suppressed.append(suppressed)
+        else:
+            self._result.findings.append(found)
+
+    def _may_be_secret(self, fault: Fault, manifest: Manifest | None) -> bool:
+        if fault.path[-3:-2] == ("env",) and fault.path[-1] != "name":
+            return True
+        if manifest and manifest.kind:
+            return manifest.kind == "Secret"
+        return self._holds_secret
+
+    def _suppression(self, found: Finding, manifest: Manifest | None) -> Suppressed | None:
+        if found.id in rules.UNREAD:
+            return None
+        for comment in self._comments:
+            if found.id in comment.ids and found.line in comment.lines and not comment.defect:
+                return Suppressed(found, comment.reason, "comment")
+        for _, rule_id, reason in suppressions.annotations_of(manifest) if manifest else ():
+            if rule_id == found.id and not suppressions.defect(rule_id, reason):
+                return Suppressed(found, str(reason), "annotation")
+        reason = self._setup.config.reason_to_ignore(found)
+        return Suppressed(found, reason, "config") if reason else None
+
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self._text)
+
+    @cached_property
+    def _holds_secret(self) -> bool:
+        return holds_secret_object(self._text)
+
+
+def _fit(text: str) -> str:
+    """A message may quote a value of any length."""
+    half = _LONGEST_TEXT // 2
+    return _encodable(text if len(text) <= _LONGEST_TEXT else f"{text[:half]}...{text[-half:]}")
+
+
+def _encodable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,122 @@
+"""Running the rules over one object."""
+
+from msgspec.structs import replace
+
+from tf_runbook.kube.fields import Field, FieldPath, Surprises
+from tf_runbook.kube.templates import WORKLOADS, PodTemplate, pod_templates
+from tf_runbook.manifests.objects import Manifest
+from tf_runbook.manifests.rules import Fault, Faults, Surroundings
+from tf_runbook.manifests.spelling import misspellings
+from tf_runbook.model.findings import SEVERITIES
+from tf_runbook.verify import file_rules as rules
+from tf_runbook.verify.registry import OBJECT_CHECKS, POD_CHECKS
+from tf_runbook.volcano.check_config import check_config
+
+SCHEDULER_CONFIG = "VolcanoSchedulerConfig"
+"""The kind given to volcano-scheduler.conf, which has none."""
+
+_CHECKED_KINDS = WORKLOADS | OBJECT_CHECKS
+_TYPE_NAMES = {
+    bool: "a boolean",
+    int: "a number",
+    float: "a fraction",
+    str: "a string",
+    list: "a list",
+    dict: "a mapping",
+}
+
+
+def check_object(
+    manifest: Manifest, known: Surroundings, schema_faults: list[Fault]
+) -> list[Fault]:
+    """Paths are from the object's root."""
+    root = Field.root(manifest.value)
+    faults = list(_run_rules(manifest, root, known))
+    surprises = root.surprises
+    for typo, meant in _typos(surprises):
+        faults = _blame(typo, meant, faults)
+    faults += _mistyped(surprises)
+    for field in surprises.placeholders:
+        message = f"{field.value} is a placeholder, so the rules that need it are skipped."
+        faults.append(rules.PLACEHOLDER.at(field, message))
+    # Fields and their surprises refer to each other; this frees them without the collector.
+    for noted in (surprises.absent, surprises.mistyped, surprises.placeholders):
+        noted.clear()
+
+    # Where a rule and the schema fault the same field, the rule says it better.
+    explained = {fault.path for fault in faults if fault.severity == "error"}
+    faults += [fault for fault in schema_faults if fault.path not in explained]
+    return list(dict.fromkeys(faults))
+
+
+def _run_rules(manifest: Manifest, root: Field, known: Surroundings) -> Faults:
+    if manifest.kind == SCHEDULER_CONFIG:
+        yield from check_config(root, known)
+        return
+    group, metadata = manifest.group, root["metadata"]
+    metadata["labels"].expect_strings()
+    metadata["annotations"].expect_strings()
+    if (group, manifest.kind) not in _CHECKED_KINDS:
+        for of_group, kind in _CHECKED_KINDS:
+            if of_group == group:
+                root["kind"].spells(kind)
+            elif of_group and kind == manifest.kind:
+                root["apiVersion"].spells(f"{of_group}/{manifest.api_version.rpartition('/')[2]}")
+    if check := OBJECT_CHECKS.get((group, manifest.kind)):
+        yield from check(root, known)
+    for pod in pod_templates(group, manifest.kind, root):
+        _expect_strings(pod)
+        for pod_check in POD_CHECKS:
+            yield from pod_check(pod, known)
+
+
+def _expect_strings(pod: PodTemplate) -> None:
+    for mapping in (pod.labels, pod.annotations, pod.node_selector):
+        mapping.expect_strings()
+    for container in (*pod.containers, *pod.init_containers):
+        for variable in container.field["env"].items():
+            if not isinstance((value := variable["value"]).value, str):
+                value.expected("a string")
+
+
+def _typos(surprises: Surprises) -> list[tuple[Fault, FieldPath]]:
+    """Each misspelling, and the path that was meant."""
+    found = []
+    for field, meant in surprises.absent:
+        is_mapping = type(field.value) is dict
+        for word in misspellings(meant, tuple(field.value) if is_mapping else (str(field.value),)):
+            fault = rules.MISSPELT_KEY.at(
+                Field(None, field, word, surprises) if is_mapping else field,
+                f"{word} means nothing here. Did you mean {meant}?",
+                f"Write {meant}.",
+                severity="warning" if "/" in meant and field.key != "apiVersion" else "error",
+                key=is_mapping,
+            )
+            found.append((fault, (*field.path, meant)))
+    return list(dict.fromkeys(found))
+
+
+def _blame(typo: Fault, meant: FieldPath, faults: list[Fault]) -> list[Fault]:
+    """Let a misspelling stand for what only follows from it, at the worst of their severities."""
+    others, severities = [], [typo.severity]
+    for fault in faults:
+        if fault.path == typo.path or fault.path[: len(meant)] == meant:
+            severities.append(fault.severity)
+        else:
+            others.append(fault)
+    return [*others, replace(typo, severity=min(severities, key=SEVERITIES.index))]
+
+
+def _mistyped(surprises: Surprises) -> Faults:
+    for field, expected in surprises.mistyped:
+        name = field.key if isinstance(field.key, str) else "This item"
+        actual = _TYPE_NAMES[type(field.value)]
+        if expected.startswith("a quantity") and isinstance(field.value, str):
+            yield rules.WRONG_TYPE.at(field, f'{name} must be {expected}, not "{field.value}".')
+            continue
+        fix = None
+        if expected == "a string" and not isinstance(field.value, dict | list):
+            fix = "Put the value in quotes."
+        elif isinstance(field.value, str) and field.value.isdecimal() and "number" in expected:
+            fix = "Remove the quotes."
+        yield rules.WRONG_TYPE.at(field, f"{name} must be {expected}, not {actual}.", fix)

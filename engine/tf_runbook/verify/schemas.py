@@ -1,0 +1,143 @@
+"""The CRDs that objects are validated against, from files or from a cluster."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tf_runbook.kube.objects import Fields, Metadata
+from tf_runbook.manifests.documents import documents_in
+from tf_runbook.manifests.objects import Manifest, manifests_in
+from tf_runbook.manifests.problems import Unparsable
+from tf_runbook.manifests.rules import Fault
+from tf_runbook.manifests.sources import Source, find_sources
+from tf_runbook.model.errors import BadInput
+from tf_runbook.model.reading import Resource
+from tf_runbook.verify import file_rules as rules
+
+if TYPE_CHECKING:
+    from tf_runbook.verify.validation import Validator
+
+_GROUP = "apiextensions.k8s.io"
+_KIND = "CustomResourceDefinition"
+# Required by the CRD, but set by the operator's own webhook before the API server validates.
+_FILLED_BY_WEBHOOK = {"JobSet": [("spec", "failurePolicy", "rules", "name")]}
+
+
+class Names(Fields):
+    kind: str
+
+
+class NamedSpec(Fields):
+    group: str
+    names: Names
+
+
+class CrdName(Fields):
+    """A CRD without its schemas, which can be a megabyte each."""
+
+    metadata: Metadata
+    spec: NamedSpec
+
+
+class Version(Fields):
+    name: str
+    served: bool = True
+    schema: dict[str, Any] | None = None
+    subresources: dict[str, Any] | None = None
+
+
+class CrdSpec(NamedSpec):
+    versions: list[Version]
+
+
+class Crd(Fields):
+    spec: CrdSpec
+
+
+CRD_NAMES = Resource(kind=_KIND, plural="customresourcedefinitions", group=_GROUP, shape=CrdName)
+CRDS = Resource(kind=_KIND, plural=CRD_NAMES.plural, group=_GROUP, shape=Crd)
+
+
+class Schemas:
+    def __init__(self) -> None:
+        self.crds: dict[tuple[str, str], Crd] = {}
+        """By group and kind."""
+        self.not_served: dict[tuple[str, str], str] = {}
+        """By apiVersion and kind: what the cluster lacks, and a sentence that says so."""
+        self._validators: dict[tuple[str, str], Validator] = {}
+
+    def add(self, crd: Crd) -> None:
+        self.crds.setdefault((crd.spec.group, crd.spec.names.kind), crd)
+
+    def check(self, manifest: Manifest) -> list[Fault] | None:
+        """None if there is no schema for the object."""
+        identity = manifest.api_version, manifest.kind
+        if identity not in self._validators:
+            crd = self.crds.get((manifest.group, manifest.kind))
+            if crd is None:
+                message = self.not_served.get(identity)
+                return (
+                    [Fault(rules.SCHEMA_NOT_SERVED, "error", ("kind",), message)]
+                    if message
+                    else None
+                )
+            served = {each.name: each for each in crd.spec.versions if each.served}
+            name = manifest.api_version.rpartition("/")[2]
+            if name not in served:
+                message = f"The CRD serves {', '.join(served) or 'nothing'}, not {name}."
+                return [Fault(rules.SCHEMA_NOT_SERVED, "error", ("apiVersion",), message)]
+            self._validators[identity] = _compile(manifest.kind, served[name])
+        return list(self._validators[identity].faults(manifest.value))
+
+
+def _compile(kind: str, version: Version) -> "Validator":
+    from tf_runbook.verify.validation import Validator
+
+    try:
+        schema = (version.schema or {})["openAPIV3Schema"]
+        for *steps, name in _FILLED_BY_WEBHOOK.get(kind, ()):
+            _make_optional(schema, steps, name)
+        return Validator(schema, ignores_status="status" in (version.subresources or {}))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise BadInput(
+            f"The CRD of {kind} has no usable schema for {version.name}: {cause}"
+        ) from None
+
+
+def _make_optional(node: dict[str, Any], steps: list[str], name: str) -> None:
+    for step in steps:
+        node = node.get("properties", {}).get(step, {})
+        node = node.get("items", node)
+    if name in node.get("required", ()):
+        node["required"].remove(name)
+
+
+def load_schemas(paths: Iterable[str]) -> Schemas:
+    schemas = Schemas()
+    for path in paths:
+        crds = [crd for source in find_sources([path]) for crd in _crds_in(source)]
+        if not crds:
+            raise BadInput(f"--schema {path} holds no {_KIND}.")
+        for crd in crds:
+            schemas.add(crd)
+    return schemas
+
+
+def _crds_in(source: Source) -> list[Crd]:
+    try:
+        text = source.read()
+        if _KIND.encode() not in text:
+            return []
+        return [
+            msgspec.convert(manifest.value, Crd)
+            for document in documents_in(text)
+            for manifest in manifests_in(document.value)
+            if (manifest.group, manifest.kind) == (_GROUP, _KIND)
+        ]
+    except Unparsable as problem:
+        line = "" if problem.cause == "access" else f":{problem.position.line}"
+        raise BadInput(f"--schema {source.name}{line}: {problem}") from None
+    except msgspec.ValidationError as error:
+        raise BadInput(f"--schema {source.name} is not an {_GROUP}/v1 CRD: {error}") from None

@@ -1,0 +1,81 @@
+"""Validating an object against one version of a CRD."""
+
+from typing import Any
+
+import jsonschema_rs
+
+from tf_runbook.kube.fields import FieldPath, is_placeholder, without_nulls
+from tf_runbook.manifests.rules import Fault, Faults
+from tf_runbook.model.findings import Severity
+from tf_runbook.model.wording import did_you_mean, some
+from tf_runbook.verify import file_rules as rules
+from tf_runbook.verify.json_schema import KeyedLists, Schema, to_json_schema
+
+# The validator's own messages quote the value, which may be a secret.
+_DEMANDS = {
+    "minimum": "be at least {}",
+    "maximum": "be at most {}",
+    "exclusiveMinimum": "be above its minimum",
+    "exclusiveMaximum": "be below its maximum",
+    "multipleOf": "be a multiple of {}",
+    "minLength": "have a length of at least {}",
+    "maxLength": "have a length of at most {}",
+    "minItems": "have a length of at least {}",
+    "maxItems": "have a length of at most {}",
+    "minProperties": "have a size of at least {}",
+    "maxProperties": "have a size of at most {}",
+    "pattern": "match {}",
+    "format": "be a {}",
+    "uniqueItems": "not repeat an item",
+    "type": "be of type {}",
+    "enum": "be one of {}",
+    "oneOf": "take exactly one of the forms that the CRD allows",
+}
+
+
+class Validator:
+    def __init__(self, open_api: Schema, *, ignores_status: bool) -> None:
+        self._schema = to_json_schema(open_api, is_resource=True)
+        self._compiled = jsonschema_rs.Draft4Validator(self._schema, validate_formats=True)
+        self._keyed_lists = KeyedLists(open_api)
+        self._ignores_status = ignores_status
+
+    def faults(self, value: dict[str, Any]) -> Faults:
+        if not self._compiled.is_valid(value):
+            for error in self._compiled.iter_errors(without_nulls(value)):
+                yield from self._explain(error)
+        for path, keys in self._keyed_lists.repeats(value):
+            yield self._invalid(path, f"An earlier item has the same {keys}.")
+
+    def _explain(self, error: jsonschema_rs.ValidationError) -> Faults:
+        path, value = tuple(error.instance_path), error.instance
+        holder: Any = self._schema
+        *steps, keyword = error.schema_path
+        for step in steps:
+            holder = holder[step if isinstance(holder, list) else str(step)]
+        name = path[-1] if path and isinstance(path[-1], str) else "This item"
+        if keyword == "additionalProperties" and isinstance(value, dict):
+            for unknown in [key for key in value if key not in holder["properties"]]:
+                hint = did_you_mean(unknown, holder["properties"])
+                message = f"The CRD has no field {unknown} here.{hint}"
+                yield Fault(
+                    rules.SCHEMA_UNKNOWN_FIELD, "error", (*path, unknown), message, at_key=True
+                )
+        elif keyword == "required" and isinstance(value, dict):
+            missing = ", ".join(key for key in holder["required"] if key not in value)
+            lacking = name if path else "The object"
+            yield self._invalid(path, f"{lacking} lacks {missing}.", "Add what is missing.")
+        elif is_placeholder(value) and (keyword != "type" or "string" not in holder["type"]):
+            message = f"{value} is a placeholder, so the rules that need it are skipped."
+            yield Fault(rules.PLACEHOLDER, "info", path, message)
+        else:
+            bound = holder.get(keyword)
+            if isinstance(bound, list):
+                bound = " or ".join(bound) if keyword == "type" else some(map(str, bound), 12)
+            demand = _DEMANDS.get(str(keyword), "take a form that the CRD allows").format(bound)
+            yield self._invalid(path, f"{name} must {demand}.")
+
+    def _invalid(self, path: FieldPath, message: str, remedy: str | None = None) -> Fault:
+        is_ignored = self._ignores_status and path[:1] == ("status",)
+        severity: Severity = "warning" if is_ignored else "error"
+        return Fault(rules.SCHEMA_INVALID, severity, path, message, remedy)

@@ -1,0 +1,65 @@
+import pytest
+import yaml
+
+from tests.support.cluster import Cluster
+from tests.verify.cases import HERE
+from tf_runbook.lab.cluster import Lab
+from tf_runbook.lab.definitions import SLICE, definition
+from tf_runbook.lab.objects import slice_object
+from tf_runbook.verify.run import Request, verify
+
+FUSION, SCHEDULING = "tensor-fusion.ai", "scheduling.volcano.sh"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    """Verify text or bytes in this process, as the file a.yaml."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(content, reader=None, **options):
+        (tmp_path / "a.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+        return verify(Request(paths=["a.yaml"], **options), reader)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def stocked(tmp_path_factory):
+    """An API server of its own, which holds what the examples refer to."""
+    lab = Lab(tmp_path_factory.mktemp("stocked"))
+    lab.start()
+    try:
+        yield stock(Cluster(lab))
+    finally:
+        lab.stop()
+
+
+def stock(cluster):
+    for crd in (
+        SLICE,
+        *(yaml.safe_load(path.read_text()) for path in (HERE / "crds").iterdir()),
+        definition("batch.volcano.sh", "Job", ("v1alpha1",)),
+        definition(SCHEDULING, "Queue", ("v1beta1",), "Cluster"),
+        *(definition(FUSION, kind, ("v1",), "Cluster") for kind in ("GPU", "GPUPool")),
+        definition(FUSION, "WorkloadProfile", ("v1",)),
+    ):
+        cluster.api.install(crd)
+
+    def item(api_version, kind, metadata, **fields):
+        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+    default = {"name": "lab-shared", "annotations": {f"{FUSION}/is-default-pool": "true"}}
+    small = {"name": "small", "namespace": "default"}
+    amounts = {"resources": {"limits": {"tflops": "5", "vram": "1Gi"}}}
+    cluster.add(
+        slice_object("cube-a", "4x4x4", ["a"], "ACTIVE"),
+        slice_object("broken", "4x4x4", ["b"], "FAILED"),
+        slice_object("large", "4x4x8", ["c", "d"], "ACTIVE"),
+        item(f"{SCHEDULING}/v1beta1", "Queue", {"name": "research"}, status={"state": "Open"}),
+        item(f"{SCHEDULING}/v1beta1", "Queue", {"name": "retired"}, status={"state": "Closed"}),
+        item(f"{FUSION}/v1", "GPUPool", default),
+        item(f"{FUSION}/v1", "GPUPool", {"name": "remote"}, spec={"defaultUsingLocalGPU": False}),
+        item(f"{FUSION}/v1", "GPU", {"name": "gpu-1"}, status={"gpuModel": "NVIDIA L4"}),
+        item(f"{FUSION}/v1", "WorkloadProfile", small, spec=amounts),
+    )
+    return cluster

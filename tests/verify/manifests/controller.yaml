@@ -1,0 +1,14 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tensor-fusion-controller
+spec:
+  template:
+    spec:
+      containers:
+        - name: controller
+          image: tensorfusion/tensor-fusion-operator:2.17.1
+          command: [/manager, -metrics-bind-address, ":9000", -leader-elect]
+          env:
+            - name: TF_ISOLATION_MODE_POLICY
+              value: dynamic

@@ -1,0 +1,13 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: batch
+spec:
+  template:
+    metadata:
+      annotations:
+        scheduling.volcano.sh/queue-name: research
+    spec:
+      schedulerName: volcano
+      containers:
+        - {name: app, image: app:1}

@@ -1,0 +1,111 @@
+"""`--schema` beside a real API server, and `--live`."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.cluster import Cluster, reader_of
+from tests.verify.cases import CASES, HERE
+from tf_runbook.model.errors import BadInput, RunbookError
+
+CRDS = [str(HERE / "crds")]
+WIDGETS = (HERE / "crds" / "widgets.yaml").read_text()
+SPECS = """
+{size: 0}; {size: 8}; {size: 9}; {size: 2.0}; {size: 2.5}; {size: "2"}; {size: null}; {size: true}
+{mode: slow}; {mode: Slow}; {mode: null}; {code: abcd}; {code: abcde}; {code: A}; {code: null}
+{when: "2026-01-01T01:02:03Z"}; {when: yesterday}; {small: 2147483647}; {small: 2147483648}
+{port: 80}; {port: http}; {port: 0.5}; {port: [1]}; {tags: [a, b]}; {tags: [a, a]}; {tags: [null]}
+{gaps: [null]}; {counts: {a: 1}}; {counts: {a: b}}; {counts: {a: null}}; {sizes: 1}
+{closed: {}}; {closed: {a: 1}}; {open: {a: {b: 1}}}; {open: {inner: {b: 1}}}; {open: 1}
+{either: {a: x}}; {either: {a: x, b: x}}; {either: {}}; {either: {a: x, b: null}}
+{ports: [{port: 1}, {port: 1, protocol: UDP}]}; {ports: [{port: 1}, {port: 1, protocol: TCP}]}
+{ports: [{}]}; {object: {apiVersion: v1, kind: A, metadata: {name: a}, data: x}}
+{object: {apiVersion: v1, kind: A, other: x}}; {object: {apiVersion: v1, kind: A, metadata: {x: 1}}}
+"""
+
+
+def widget(spec, **fields):
+    head = {"apiVersion": "tests.example/v1", "kind": "Widget", "metadata": {"name": "a"}}
+    return {**head, "spec": {"size": 1, **spec}, **fields}
+
+
+def test_an_error_is_what_the_api_server_refuses(check, stocked):
+    items = [widget(yaml.safe_load(text)) for text in SPECS.strip().replace("\n", ";").split(";")]
+    items += [
+        widget({}, status={}),
+        widget({}, status={"other": 1}),
+        widget({}, extra=1),
+        widget({}, metadata={"name": "a", "label": {}}),
+        widget({}, metadata={"name": "a", "labels": None, "creationTimestamp": None}),
+    ]
+    refusals = 0
+    for item in items:
+        try:
+            path = "/apis/tests.example/v1/namespaces/default/widgets"
+            stocked.api.call("POST", path, item, dryRun="All", fieldValidation="Strict")
+            refusal = None
+        except RunbookError as error:
+            refusal, refusals = error, refusals + 1
+        findings = check(json.dumps(item), schemas=CRDS).findings
+        assert any(found.severity == "error" for found in findings) == bool(refusal), (
+            item,
+            refusal,
+        )
+    assert 20 < refusals < len(items) - 15
+
+
+def test_a_schema_message_does_not_quote_the_value(check):
+    [found] = check(yaml.safe_dump(widget({"code": "A1"})), schemas=CRDS).findings
+    assert found.message == "code must match ^[a-z]+$."
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("a: 1", "holds no CustomResourceDefinition"),
+        (WIDGETS + "[", r"crd.yaml:\d+: Not valid YAML"),
+        (WIDGETS.replace("  versions:", "  version:"), "not an apiextensions.k8s.io/v1 CRD"),
+        (WIDGETS.replace("^[a-z]+$", "("), "no usable schema"),
+        (WIDGETS.replace("closed: {type: object}", "closed: 1"), "no usable"),
+    ],
+    ids=["none", "syntax", "old", "pattern", "shape"],
+)
+def test_a_schema_that_cannot_be_used_is_bad_input(check, text, says):
+    Path("crd.yaml").write_text(text)
+    with pytest.raises(BadInput, match=says):
+        check(json.dumps(widget({})), schemas=["crd.yaml"])
+
+
+def test_live_takes_schemas_from_the_cluster_and_only_reads(cli, stocked, tmp_path):
+    texts = [case.failing for case in CASES if case.live] + [json.dumps(widget({"sizes": 1}))]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.yaml").write_text(text)
+    since_now = Cluster(stocked.lab)
+    ran = cli("verify", ".", "--live", "--kubeconfig", stocked.lab.kubeconfig, "-o", "json")
+    assert ran.code == 1
+    assert {"schema.unknown-field", "volcano.queue-closed", "slice.not-found"} <= set(ran.ids)
+    assert {request["verb"] for request in since_now.requests()} == {"get", "list"}
+
+
+def test_a_crd_in_the_input_is_not_missing_from_the_cluster(check, stocked):
+    text = f"{WIDGETS}---\n{yaml.safe_dump(widget({}))}".replace("tests.example", "new.example")
+    done = check(text, stocked.reader)
+    assert (done.findings, done.errors) == ([], [])
+
+
+def test_a_forbidden_read_is_exit_4_and_never_a_missing_object(check, stocked, tmp_path):
+    rule = {"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get", "list"]}
+    reader = reader_of(stocked.kubeconfig_limited_to(tmp_path / "limited", [rule]))
+    text = (HERE / "manifests" / "vcjob.yaml").read_text().replace("Available: 3", "Available: 9")
+    done = check(text, reader)
+    assert [found.id for found in done.findings] == ["volcano.gang-size"]
+    assert done.errors[-1].exit_code == 4
+    assert "queues" in str(done.errors[-1])
+
+
+def test_a_reference_into_an_api_that_is_not_served_is_an_error(check, cluster):
+    [found] = check((HERE / "manifests" / "queued.yaml").read_text(), cluster.reader).findings
+    assert found.id == "volcano.queue-missing"
+    assert "does not serve queues.scheduling.volcano.sh" in found.message
