@@ -62,9 +62,13 @@ class TestForce:
 
     def test_a_live_owned_slice_points_to_its_workload(self, cli, cluster):
         cluster.add_slice("live", workload="w")
+        orphan = cli.report(FORCE, "live", min_stuck="0")
+        assert orphan.json["findings"][0]["next"] == "tf-runbook run delete_slice live"
+        cluster.add(workload_object("w", "training"))
         ran = cli.report(FORCE, "live", min_stuck="0")
         assert (ran.code, cluster.writes()) == (3, [])
         assert "Workload/default/w" in ran.json["findings"][0]["remedy"]
+        assert ran.json["findings"][0]["next"] == "kubectl delete jobset training -n default"
 
     def test_other_finalizers_stay_and_are_named(self, cli, cluster):
         cluster.add_stuck_slice(finalizers=["example.com/backup"])

@@ -83,6 +83,8 @@ def test_a_file_as_people_save_it(lab, tmp_path, saved):
         ("", "no current context"),
         ("- a", "not a mapping"),
         ("users:\n- user: {token: planted-secret\n", "not valid YAML at line"),
+        ("kind:\xa0Config\nusers: []\n", "no-break space"),
+        ("```yaml\nkind: Config\n```\n", "Markdown fence"),
         ("current-context: prdo\ncontexts: [{name: prod}]", "Did you mean prod?"),
         ("current-context: a\ncontexts: [{name: a, context: {cluster: b}}]", "no cluster 'b'"),
         ("clusters: 7", "bad cluster entry"),

@@ -172,6 +172,14 @@ fails("tpu.topology-invalid", "jobset", "4x4x8 => »2x2")
 fails("tpu.topology-invalid", "static", "4x4 => »2x8", severity="warning")
 fails("tpu.topology-invalid", "ray", "2x2x2 => »16x24x24", severity="warning", says="8960")
 passes("ray", "v5p-slice => v4-podslice", "2x2x2 => 8x4x4", "Hosts: 2 => Hosts: 32")
+fails(  # Three chips are no node's, so no pod count follows from them.
+    "tpu.accelerator-missing",
+    "jobset",
+    f"{ACCELERATOR} =>",
+    AT_SELECTOR,
+    "tpu: 4 => tpu: 3",
+    severity="info",
+)
 fails("tpu.partial-node", "jobset", "tpu: 4 => tpu: »2")
 fails("tpu.partial-node", "serving", "tpu: 4 => tpu: »1", severity="warning")
 passes("serving", "2x2 => 2x4", "tpu: 4 => tpu: 8")

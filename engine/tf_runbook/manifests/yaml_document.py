@@ -24,6 +24,7 @@ from yaml.events import (
 )
 
 from tf_runbook.kube.fields import FieldPath
+from tf_runbook.kube.yaml_hints import yaml_hint
 from tf_runbook.manifests import scalars
 from tf_runbook.manifests.lines import Lines
 from tf_runbook.manifests.problems import (
@@ -47,14 +48,6 @@ _MERGE: Any = object()
 # Repeating long text costs as much as repeating many nodes.
 _CHARACTERS_PER_NODE = 64
 _FALSE_BREAK = rb"\xc2\x85|\xe2\x80[\xa8\xa9]"
-# Causes that libyaml's message does not name, by their sign on the failing line or the one above.
-_HINTS = {
-    rb"(?m)^ *\t": "Indent with spaces, not tabs.",
-    rb"\xc2\xa0": "There is a no-break space here; use a plain one.",
-    rb"(?m)^```": "Remove the Markdown fence.",
-    rb"(?m)^ *//": "A // comment is neither YAML nor JSON.",
-    rb"(?m)^(?:<{7}|={7}|>{7})": "A merge conflict is unresolved.",
-}
 
 
 class YamlDocument:
@@ -254,8 +247,7 @@ class YamlDocument:
             mark = error.context_mark
         position = self._position(mark)
         lines, number = Lines(self.text), position.line - self.first_line + 1
-        near = b"\n".join(lines[n][:1000] for n in (number - 1, number))
-        hint = next((f" {text}" for sign, text in _HINTS.items() if re.search(sign, near)), "")
+        hint = yaml_hint([lines[number - 1], lines[number]])
         context = f" {error.context}" if error.context else ""
         return Unparsable("syntax", f"Not valid YAML: {problem}{context}.{hint}", position)
 

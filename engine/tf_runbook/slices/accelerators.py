@@ -12,6 +12,8 @@ _MOST_CHIPS = {_V4: 4096, _V5P: 8960}
 ACCELERATORS = (SLICE_TYPE, _V4, _V5P, *_FLAT)
 OLDER_ACCELERATORS = ("tpu-v5-lite-device", "tpu-v3-device", "tpu-v3-slice")
 """GKE has these too. Their topologies are not checked."""
+NODE_SIZES = (1, 4, 8)
+"""The chips on a node, over all accelerators."""
 
 
 def chips_in(topology: str) -> int | None:

@@ -8,7 +8,7 @@ from tf_runbook.model.findings import Severity
 from tf_runbook.model.wording import counted
 from tf_runbook.slices import labels
 from tf_runbook.slices import manifest_rules as rules
-from tf_runbook.slices.accelerators import chips_in, chips_per_node
+from tf_runbook.slices.accelerators import NODE_SIZES, chips_in, chips_per_node
 from tf_runbook.slices.tpu_pod import Placement, TpuPod
 
 _LONGEST_POD_NAME = 57
@@ -28,6 +28,8 @@ def check_counts(pod: TpuPod) -> Faults:
     # In a static pool the selector names the pool, whose nodes a smaller annotation shares.
     pool = (pod.selector.value if pod.is_static else None) or shape
     sizes = chips_per_node(pod.accelerator.value, pool)
+    if not sizes and pod.chips not in NODE_SIZES:
+        return  # With no known accelerator, only a whole node's chips can give the node count.
     per_node = sizes[0] if sizes and pod.chips not in sizes else pod.chips
     if per_node != pod.chips:
         has = " or ".join(map(str, sizes))

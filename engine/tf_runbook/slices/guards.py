@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from tf_runbook.kube.pods import pods_on, workload_of
 from tf_runbook.model.changes import Guard, Target
 from tf_runbook.model.durations import format_duration
-from tf_runbook.model.errors import GuardRefused, Refused
+from tf_runbook.model.errors import GuardRefused, Refused, Unreadable
+from tf_runbook.model.findings import Finding
 from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import run_command, some
 from tf_runbook.slices import kinds
 from tf_runbook.slices.members import occupied_node_names
 from tf_runbook.slices.objects import SLICES, Slice
-from tf_runbook.slices.owners import find_owner, owner_hint
+from tf_runbook.slices.owners import find_owner
 
 
 def deletion_has_hung(least: timedelta) -> Guard:
@@ -31,19 +33,7 @@ def disturbs_only(workloads: Sequence[str]) -> Guard:
 def require_hung_deletion(reader: Reader, slice_: Slice, seconds: float) -> None:
     least = timedelta(seconds=seconds)
     if slice_.deleting_since is None:
-        owner = owner_hint(slice_)
-        first = f"Delete its owner, {owner}; the slice follows. " if owner else ""
-        raise GuardRefused(
-            kinds.NOT_STUCK.found(
-                "error",
-                slice_.subject,
-                f"{slice_.subject} is {slice_.reason} and is not being deleted, so there is "
-                "nothing to force.",
-                remedy=f"{first}delete_slice is the ordinary way. Force the deletion only if "
-                "it then hangs.",
-                next=run_command("delete_slice", slice_.name),
-            )
-        )
+        raise GuardRefused(_nothing_to_force(reader, slice_))
     hung = max(timedelta(), reader.now() - slice_.deleting_since)
     if hung < least:
         raise GuardRefused(
@@ -57,6 +47,26 @@ def require_hung_deletion(reader: Reader, slice_: Slice, seconds: float) -> None
                 next=run_command("describe_slice", slice_.name),
             )
         )
+
+
+def _nothing_to_force(reader: Reader, slice_: Slice) -> Finding:
+    way, next_command = (
+        "delete_slice is the ordinary way.",
+        run_command("delete_slice", slice_.name),
+    )
+    # The refusal stands without this advice, and delete_slice looks at the owner again.
+    with suppress(Unreadable):
+        if (owner := find_owner(reader, slice_)) and owner.would_recreate:
+            way = f"Delete its owner, {owner.subject}; the slice follows."
+            next_command = owner.removal or run_command("describe_slice", slice_.name)
+    return kinds.NOT_STUCK.found(
+        "error",
+        slice_.subject,
+        f"{slice_.subject} is {slice_.reason} and is not being deleted, so there is "
+        "nothing to force.",
+        remedy=f"{way} Force the deletion only if it then hangs.",
+        next=next_command,
+    )
 
 
 def require_no_live_owner(reader: Reader, slice_: Slice) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from tf_runbook.kube.yaml_hints import yaml_hint
 from tf_runbook.model.errors import BadInput
 
 _MOST_BYTES = 16 * 2**20
@@ -43,8 +44,10 @@ def parse_yaml(content: bytes, source: str, *, all_text: bool = False) -> Any:
         documents = [d for d in yaml.load_all(content, Loader=loader) if d not in (None, "")]
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"The {source} is not valid YAML{line}: {error.problem}.") from None
+        number = error.problem_mark.line + 1 if error.problem_mark else 0
+        line = f" at line {number}" if number else ""
+        hint = yaml_hint(content.splitlines()[:number][-2:])
+        raise BadInput(f"The {source} is not valid YAML{line}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise BadInput(f"The {source} is not text in UTF-8, or in UTF-16 with a BOM.") from None
     except ValueError as error:
