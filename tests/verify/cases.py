@@ -126,6 +126,12 @@ fails("manifest.misspelt-key", "gpu", "nvidia.com/gpu => »nvidia.com/gpus", sev
 fails("manifest.misspelt-key", "vgpu", f"{TF}vram-limit => »{TF}vram_limit", severity="warning")
 fails("manifest.misspelt-key", "vgpu", annotate("»gpu-modle: L4"), severity="warning")
 fails("manifest.misspelt-key", "scheduler", "enablePreemptable => »enabledPreemptable")
+fails(
+    "manifest.misspelt-key",
+    "scheduler",
+    "enablePreemptable => »enablePreemptible",
+    says="mean enablePreemptable?",
+)
 fails("manifest.misspelt-key", "vcjob", "minAvailable => »minAvaliable")
 fails("manifest.misspelt-key", "jobset", "JobSet => »Jobset", says="mean JobSet?")
 fails("manifest.misspelt-key", "vgpu", "apps/v1 => »app/v1", says="mean apps/v1?")
@@ -244,6 +250,24 @@ fails(
     f"{ANNOTATION}: 4x4x8 =>",
     f"name: train => §\nannotations:\n  »{ANNOTATION}: 4x4x8",
 )
+for place in (f"{ACCELERATOR} => §\n", "annotations: => labels:\n  "):
+    fails(
+        "tpu.misplaced-annotation",
+        "jobset",
+        f"{ANNOTATION}: 4x4x8 =>",
+        f"{place}»{ANNOTATION}: 4x4x8",
+    )
+fails(
+    "tpu.topology-missing",
+    "serving",
+    f"{TOPOLOGY}: 2x2 =>",
+    f"template: => §\n  metadata: {{labels: {{{QUEUE}: a}}}}",
+    AT_SELECTOR,
+    severity="info",
+)
+PART = f"spec:\n              nodeS => metadata: {{annotations: {{{ANNOTATION}: %s}}}}\n§"
+fails("tpu.topology-invalid", "static", "4x4 => »4x5", PART % "4x4", severity="warning")
+fails("tpu.topology-invalid", "static", PART % "»8x8", severity="warning", says="not fit inside")
 fails("tpu.unbound", "jobset", NO_QUEUE, f"{ANNOTATION} => »§")
 fails("tpu.slice-contention", "multislice", f"{ACCELERATOR} => §\n»{SLICE}")
 fails("tpu.slice-contention", "multislice", f"{ACCELERATOR} => §\n»{SLICE}", "cas: 2 => cas: 1")
@@ -301,6 +325,7 @@ fails("slice.no-partitions", "slice", "partitionIds: [p1, p2] => »partitionIds:
 # TensorFusion pods
 
 NO_AMOUNTS = f"{TFLOPS} =>", f"{VRAM} =>"
+ELSEWHERE = "name: infer => §\nnamespace: other"
 REMOTE, GANG = 'is-local-gpu: "false"', 'gang-enabled: "true"'
 SIDECAR = "- name: app => - name: proxy\n§"
 NATIVE = "image: app:1 => §\nresources: {limits: {nvidia.com/gpu: 1}}"
@@ -344,6 +369,17 @@ PERCENT = f"{TF}tflops-limit => »{TF}compute-percent-limit"
 fails("tensorfusion.compute-conflict", "vgpu", annotate('»compute-percent-limit: "50"'))
 fails("tensorfusion.compute-conflict", "vgpu", PROFILED, PERCENT, then(PROFILE), severity="error")
 fails("tensorfusion.percent-bypasses-quota", "vgpu", PERCENT)
+TEAM_QUOTA = then(QUOTA.replace("name: team", "name: team, namespace: other"))
+LIMITED = TEAM_QUOTA.replace("defaultRequests", "defaultLimits")
+fails("tensorfusion.percent-bypasses-quota", "vgpu", PERCENT, LIMITED)
+fails("tensorfusion.compute-conflict", "vgpu", PERCENT, ELSEWHERE, LIMITED, severity="error")
+fails(
+    "tensorfusion.no-request",
+    "vgpu",
+    *(*NO_AMOUNTS, f"{TF}enabled => »§", TEAM_QUOTA),
+    severity="unknown",
+    says="other/team",
+)
 fails(
     "tensorfusion.implausible-amount",
     "profile",
@@ -361,7 +397,6 @@ fails(
     severity="warning",
 )
 fails("tensorfusion.profile-missing", "vgpu", annotate("workload-profile: »large"), live=True)
-ELSEWHERE = "name: infer => §\nnamespace: other"
 fails("tensorfusion.profile-missing", "vgpu", PROFILED, AT_PROFILE, ELSEWHERE, live=True)
 fails("tensorfusion.profile-overwritten", "profile", "resources: => »isolation: hard\n§")
 fails("tensorfusion.inject-container", "vgpu", SIDECAR, AT_ANNOTATIONS)
@@ -479,6 +514,7 @@ FLAG = "tensorfusion.stray-argument"
 fails(FLAG, "controller", '-leader-elect => §, »"false"')
 fails(FLAG, "cluster", hypervisor("»daemon, -port=8001"))
 fails(FLAG, "cluster", hypervisor("»daemon"), severity="info")
+fails(FLAG, "cluster", hypervisor("»mount_shm, --size=1"), says="mean mount-shm?")
 NEWER = "hypervisor:v2.17.1 => hypervisor:v2.18.0"
 passes("cluster", hypervisor("daemon, -v=4"), NEWER)
 FLAG = "tensorfusion.removed"
@@ -543,6 +579,15 @@ fails("volcano.queue-missing", "queued", "research => »vision", live=True)
 fails("volcano.queue-missing", "vcjob", "queue: research =>", "spec: => »§", live=True)
 passes("vcjob", "research => reserch")
 fails("volcano.queue-closed", "vcjob", "research => »retired", live=True)
+fails("volcano.queue-not-leaf", "vcjob", "research => »root")
+CHILD = """apiVersion: scheduling.volcano.sh/v1beta1
+kind: Queue
+metadata: {name: vision}
+spec: {parent: research}"""
+fails("volcano.queue-not-leaf", "vcjob", "research => »§", then(CHILD), says="parent of vision")
+fails("volcano.unknown-job-plugin", "vcjob", "queue: research => §\nplugins: {svc: [], »shh: []}")
+fails("volcano.misplaced-annotation", "queued", "annotations => labels", f"{QUEUE_NAME} => »§")
+fails("volcano.invalid-policy", "vcjob", "event: PodEvicted => exitCode: 3", "RestartJob => »Abort")
 fails("volcano.invalid-queue", "queue", "gpu: 8 => gpu: »32")
 fails("volcano.invalid-queue", "queue", "weight: 2 => weight: »65536")
 fails("volcano.config-invalid", "scheduler", "enqueue, allocate => »enqueue, alocate")
@@ -561,6 +606,8 @@ fails("gpu.quantity", "gpu", "gpu: 1 => gpu: »500m")
 fails("gpu.quantity", "gpu", "limits => requests", "gpu: 1 => mig-1g.10gb: »1")
 fails("gpu.quantity", "qgpu", f"limits: => requests: {{{TKE}qgpu-core: »20}}\n§")
 passes("gpu", "limits: => requests: {nvidia.com/gpu: 1000m}\n§")
+fails("gpu.quantity", "gpu", "gpu: 1 => gpu: »8Gi", says="counts cards")
+fails("gpu.quantity", "gpu", "gpu: 1 => gpu: »-1", says="negative")
 fails("gpu.qgpu-core", "qgpu", "core: 30 => core: »150")
 fails("gpu.qgpu-core", "qgpu", "core: 30 => core: »33", severity="warning")
 NO_MEMORY = f"{TKE}qgpu-memory: 8 =>"
@@ -572,5 +619,6 @@ CLASS = f"name: notebook => §\nannotations:\n  {TKE}app-class: "
 fails("gpu.qgpu-class", "qgpu", CLASS + "offline", f"{TKE}qgpu-core => »§")
 fails("gpu.qgpu-class", "qgpu", f"{TKE}qgpu-core => »§-greedy")
 fails("gpu.qgpu-core", "qgpu", CLASS + "offline", "core: 30 => core-greedy: »200")
+fails("gpu.qgpu-class", "qgpu", CLASS + "»ofline", says="mean offline?")
 passes("qgpu", CLASS + "online", f"{TKE}qgpu-core: 30 =>")
 fails("gpu.qgpu-mixed", "qgpu", "memory: 8 => §\n»nvidia.com/gpu: 1")

@@ -43,6 +43,7 @@ def test_a_folder_skips_and_counts_what_is_not_kubernetes(tree):
             "Chart.yaml": "apiVersion: v2\nname: chart\n",
             "values.yaml": "a: 1\na: 2\nkind: small\n",
             "site.yml": "- hosts: all\n",
+            "vars.yml": "port: {{ port }}\n",
             "empty.yaml": "",
             "tsconfig.json": '{"a": 1, // why\n"b": 2}',
             "notes.txt": BAD,
@@ -52,12 +53,14 @@ def test_a_folder_skips_and_counts_what_is_not_kubernetes(tree):
     )
     done = run(".")
     assert (where(done), done.errors) == ([("deploy/a.YML", "gpu.quantity")], [])
-    totals = {"files": 2, "objects": 2, "validated": 0, "skipped": 5, "suppressed": 0}
+    totals = {"files": 2, "objects": 2, "validated": 0, "skipped": 6, "suppressed": 0}
     assert done.tables[0].rows == [totals]
 
 
 def test_a_broken_manifest_in_a_folder_is_never_skipped(tree):
-    tree({"a.yaml": GOOD.replace("kind", "Kind"), "b.yaml": "a: [", "c.yaml": GOOD + "---\nx: 1"})
+    tree(
+        {"a.yaml": GOOD.replace("kind", "Kind"), "b.yaml": "kind: [", "c.yaml": GOOD + "---\nx: 1"}
+    )
     tree({"d.yaml": BAD + "---\n{"})
     done = run(".")
     assert where(done) == [
@@ -83,6 +86,25 @@ def test_a_named_file_must_be_a_manifest_unless_told_otherwise(check):
     assert where(check("a: 1")) == [("a.yaml", "manifest.not-an-object")]
     lenient = check("a: 1", skip_non_kubernetes=True)
     assert (lenient.findings, lenient.errors) == ([], [])
+
+
+def test_a_kustomize_patch_is_skipped_unless_it_is_named(tree):
+    listing = "patches: [{path: patches/a.yaml}, {patch: x}]\npatchesStrategicMerge: [./b.yaml]\n"
+    files = dict.fromkeys(["prod/patches/a.yaml", "prod/a.yaml", "prod/b.yaml"], BAD)
+    tree({**files, "prod/kustomization.yaml": listing})
+    assert where(run(".")) == [("prod/a.yaml", "gpu.quantity")]
+    assert where(run(*files, skip_non_kubernetes=True)) == [("prod/a.yaml", "gpu.quantity")]
+    assert len(run(*files).findings) == 3
+
+
+def test_a_file_named_twice_is_checked_once(tree):
+    tree({"sub/a.yaml": BAD})
+    assert where(run("sub", "sub/a.yaml", "./sub/a.yaml")) == [("sub/a.yaml", "gpu.quantity")]
+
+
+def test_a_closed_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert [found.message for found in run("-").findings] == ["Standard input is closed."]
 
 
 def test_links_are_followed_once_and_loops_and_pipes_are_refused(tree):
@@ -170,7 +192,7 @@ def test_an_object_in_a_list_has_its_own_subject_and_line(check):
 
 def test_workers_agree_with_one_process_and_see_objects_in_other_files(tree):
     pod = next(case for case in CASES if case.severity == "unknown").failing
-    tree({f"{number:03}.yaml": (GOOD, BAD, pod, "a: [")[number % 4] for number in range(400)})
+    tree({f"{number:03}.yaml": (GOOD, BAD, pod, "kind: [")[number % 4] for number in range(400)})
     alone = run(".", jobs=2)
     assert sum(found.severity == "unknown" for found in alone.findings) == 100
     tree({"z/profile.yaml": PROFILE})
@@ -183,6 +205,6 @@ def test_workers_agree_with_one_process_and_see_objects_in_other_files(tree):
 
 @pytest.mark.parametrize("pattern", ["templates", "chart/templates/", "**/templates/*", "t*.yaml"])
 def test_exclude_leaves_out_found_and_named_files(tree, pattern):
-    tree({"chart/templates/t.yaml": "a: {{ .Values.a }}", "a.yaml": GOOD})
+    tree({"chart/templates/t.yaml": "kind: {{ .Values.a }}", "a.yaml": GOOD})
     done = run(".", "chart/templates/t.yaml", exclude=[pattern])
     assert (done.findings, done.tables[0].rows[0]["files"]) == ([], 1)

@@ -37,6 +37,7 @@ def test_an_error_is_what_the_api_server_refuses(check, stocked):
         widget({}, status={}),
         widget({}, status={"other": 1}),
         widget({}, extra=1),
+        *(widget({}, metadata=each) for each in ({}, {"name": "A_b"}, {"generateName": "a-"})),
         widget({}, metadata={"name": "a", "label": {}}),
         widget({}, metadata={"name": "a", "labels": None, "creationTimestamp": None}),
     ]
@@ -93,6 +94,13 @@ def test_a_crd_in_the_input_is_not_missing_from_the_cluster(check, stocked):
     text = f"{WIDGETS}---\n{yaml.safe_dump(widget({}))}".replace("tests.example", "new.example")
     done = check(text, stocked.reader)
     assert (done.findings, done.errors) == ([], [])
+
+
+def test_a_crd_in_the_input_replaces_the_clusters(check, stocked):
+    renamed = WIDGETS.replace("closed:", "shut:")
+    assert not check(f"{renamed}---\n{json.dumps(widget({'shut': {}}))}", stocked.reader).findings
+    [found] = check(f"{renamed}---\n{json.dumps(widget({'closed': {}}))}", stocked.reader).findings
+    assert found.id == "schema.unknown-field"
 
 
 def test_a_forbidden_read_is_exit_4_and_never_a_missing_object(check, stocked, tmp_path):

@@ -4,6 +4,7 @@ from tf_runbook.gpu import manifest_rules as rules
 from tf_runbook.kube.devices import device_count, refusals
 from tf_runbook.kube.templates import Container, PodTemplate
 from tf_runbook.manifests.rules import Faults, Surroundings
+from tf_runbook.model.wording import closest
 
 NVIDIA_GPU = "nvidia.com/gpu"
 CORE = "tke.cloud.tencent.com/qgpu-core"
@@ -13,6 +14,9 @@ APP_CLASS = "tke.cloud.tencent.com/app-class"
 
 _QGPU = (CORE, GREEDY_CORE, MEMORY)
 _WHOLE_CARD = 100
+# No node offers this many, even by time-slicing: it is an amount of memory.
+_LEAST_SIZE = 1_000_000
+_CLASSES = ("online", "offline")
 
 
 def check_gpu_pod(pod: PodTemplate, known: Surroundings) -> Faults:
@@ -33,8 +37,11 @@ def check_gpu_pod(pod: PodTemplate, known: Surroundings) -> Faults:
             has_shares = True
             yield from _shares(container)
             yield from _app_class(pod, container)
-        if NVIDIA_GPU in names and device_count(container, NVIDIA_GPU):
-            whole_cards.append(container.amount(NVIDIA_GPU))
+        if NVIDIA_GPU in names and (count := device_count(container, NVIDIA_GPU)):
+            whole_cards.append(field := container.amount(NVIDIA_GPU))
+            if count >= _LEAST_SIZE and not refused:
+                message = f"{NVIDIA_GPU} counts cards, so {field.value} asks for {count:,}."
+                yield rules.QUANTITY.at(field, message, "Give the number of cards, with no unit.")
     if has_shares and whole_cards:
         message = f"The pod asks for {NVIDIA_GPU} as well as qGPU."
         yield rules.QGPU_MIXED.at(whole_cards[0], message, key=True)
@@ -69,7 +76,11 @@ def _app_class(pod: PodTemplate, container: Container) -> Faults:
     app_class = annotation.literal
     if annotation and app_class is None:
         return
-    if app_class in ("online", "offline") and container.amount(CORE):
+    if app_class not in _CLASSES and (meant := closest(app_class or "", _CLASSES, cutoff=0.8)):
+        message = f"{app_class} is not a class. Did you mean {meant}?"
+        yield rules.QGPU_CLASS.at(annotation, message, f"Write {meant}.")
+        return
+    if app_class in _CLASSES and container.amount(CORE):
         message = f"An {app_class} pod does not use qgpu-core."
         yield rules.QGPU_CLASS.at(container.amount(CORE), message, key=True)
     if app_class != "offline" and container.amount(GREEDY_CORE):

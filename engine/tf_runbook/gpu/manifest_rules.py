@@ -7,7 +7,8 @@ QUANTITY = Rule(
     severity="error",
     title="A GPU request without an equal, whole limit",
     reason="Kubernetes does not overcommit or divide a device resource, and refuses the pod. This "
-    "holds for nvidia.com/gpu, MIG devices and the qGPU resources.",
+    "holds for nvidia.com/gpu, MIG devices and the qGPU resources. A size such as 8Gi is "
+    "admitted, and waits for ever for that many cards.",
     remedy="Set a whole limit, and an equal request or none.",
 )
 QGPU_CORE = Rule(

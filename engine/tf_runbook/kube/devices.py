@@ -25,7 +25,8 @@ def refusals(container: Container, resource: str) -> Iterator[tuple[Field, str, 
     requested, limited = quantity_of(request), quantity_of(limit)
     field, amount = (limit, limited) if limit else (request, requested)
     if amount is not None and (amount < 0 or not is_whole(amount)):
-        yield field, f"{resource} is {field.value}, not a whole number.", "Ask for whole devices."
+        fault = "which is negative" if amount < 0 else "not a whole number"
+        yield field, f"{resource} is {field.value}, {fault}.", "Ask for whole devices."
     elif requested is not None and not limit:
         fix = f"Add `{resource}: {request.value}` to resources.limits."
         yield request, f"{resource} is requested with no limit.", fix

@@ -40,13 +40,23 @@ def find_sources(
 ) -> Iterator[Source]:
     """Files as named, `-` for standard input, and the manifests below folders in name order."""
     seen_folders: set[str] = set()
-    for path in dict.fromkeys(paths):
+    distinct: dict[str, str] = {}
+    for path in paths:
+        distinct.setdefault(os.path.abspath(path) if path not in ("-", "") else path, path)
+    for path in distinct.values():
         if path == "-":
-            yield _drained(Source(STDIN), lambda: _read_stream(sys.stdin.buffer))
+            yield _drained(Source(STDIN), _read_standard_input)
         elif excluded(path):
             continue
         elif os.path.isdir(path):
-            yield from _walk(path, excluded, seen_folders)
+            for found in _walk(path, excluded, seen_folders):
+                # A file that is also named is checked once, under that name.
+                if (
+                    len(distinct) == 1
+                    or not found.discovered
+                    or os.path.abspath(found.name) not in distinct
+                ):
+                    yield found
         elif os.path.isfile(path):
             yield Source(path)
         else:
@@ -110,6 +120,15 @@ def _read_file(path: str) -> bytes:
             if details.st_size > MOST_BYTES:
                 raise Unparsable("limit", TOO_LARGE)
             return file.readall() if details.st_size else _read_stream(file)
+    except OSError as error:
+        raise Unparsable("access", _reason(error)) from None
+
+
+def _read_standard_input() -> bytes:
+    if sys.stdin is None:
+        raise Unparsable("access", "Standard input is closed.")
+    try:
+        return _read_stream(sys.stdin.buffer)
     except OSError as error:
         raise Unparsable("access", _reason(error)) from None
 

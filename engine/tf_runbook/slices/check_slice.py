@@ -52,6 +52,6 @@ def _partitions(listed: Field, shape: str | None) -> Faults:
         seen.add(field.text)
     layout = layout_of(shape) if shape else None
     if layout and ids and len(ids) != layout.partitions and all(id_.literal for id_ in ids):
-        needed = counted(layout.partitions, f"{layout.shape} partition")
+        needed = f"{counted(layout.partitions, 'partition')} of {layout.shape}"
         message = f"{shape} takes {needed}, but the Slice lists {len(ids)}."
         yield rules.SLICE_PARTITION_COUNT.at(listed, message, f"List {needed}.")

@@ -1,5 +1,7 @@
 """Checking how a TPU pod selects its slice."""
 
+from itertools import chain
+
 from tf_runbook.kube.devices import refusals
 from tf_runbook.kube.fields import Field
 from tf_runbook.kube.templates import PodTemplate
@@ -38,7 +40,7 @@ def check_tpu_pod(template: PodTemplate, known: Surroundings) -> Faults:
     if pod.placement is Placement.PROVISIONER:
         return
     if misplaced := _misplaced_annotation(pod):
-        message = "The topology annotation is on the workload, where nothing reads it."
+        message = "Nothing reads the topology here. It must be an annotation of the pod template."
         yield rules.MISPLACED_ANNOTATION.at(misplaced, message, key=True)
     if pod.placement is Placement.OWN_SCHEDULER:
         yield from _own_scheduler(pod)
@@ -90,13 +92,24 @@ def _shape(pod: TpuPod) -> Faults:
         message = f"{shape} is not a topology of {accelerator or 'a TPU'}: {fault}."
         severity: Severity = "error" if dynamic else "warning"
         yield rules.TOPOLOGY_INVALID.at(pod.shape.field, message, severity=severity)
+    elif pod.is_static and (pool := pod.selector.value) not in (None, shape):
+        if fault := static_topology_fault(accelerator, pool):
+            message = f"{pool} is not a topology of {accelerator or 'a TPU'}: {fault}."
+            yield rules.TOPOLOGY_INVALID.at(pod.selector.field, message, severity="warning")
+        elif (chips_in(shape) or 0) > (chips_in(pool) or 0):
+            message = f"{shape} does not fit inside the {pool} pool that the pod selects."
+            yield rules.TOPOLOGY_INVALID.at(pod.shape.field, message, severity="warning")
 
 
 def _misplaced_annotation(pod: TpuPod) -> Field | None:
     if pod.annotation:
         return None
-    on_owners = (owner.annotations[SLICE_TOPOLOGY] for owner in pod.template.owners)
-    return next(filter(None, on_owners), None)
+    template = pod.template
+    wrong = (*(owner.annotations for owner in template.owners), template.labels)
+    found = (mapping[SLICE_TOPOLOGY] for mapping in wrong)
+    # Asking the selector for it would make its own topology key look like a misspelling.
+    selected = (entry for entry in template.node_selector.entries() if entry.key == SLICE_TOPOLOGY)
+    return next(filter(None, chain(found, selected)), None)
 
 
 def _own_scheduler(pod: TpuPod) -> Faults:

@@ -15,6 +15,8 @@ EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 QUEUE = "kueue.x-k8s.io/queue-name"
 COMPUTE_CLASS = "cloud.google.com/compute-class"
 _SLICE_PREFIX = "cloud.google.com/slice-prefix"
+# Kueue admits these pod by pod, so their queue label may be on the template.
+_QUEUED_AS_PODS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 
 
 class Placement(Enum):
@@ -74,7 +76,9 @@ def tpu_pod(template: PodTemplate) -> TpuPod | None:
     exclusive = _first(
         job_set_annotations or [template.annotations.holding(None)], EXCLUSIVE_TOPOLOGY
     )
-    queued = any(found[QUEUE] for found in owner_labels or all_labels)
+    queued = any(
+        found[QUEUE] for found in (all_labels if template.kind in _QUEUED_AS_PODS else owner_labels)
+    )
 
     if any(found[_SLICE_PREFIX] or found[labels.SLICE] for found in all_labels):
         placement = Placement.PROVISIONER

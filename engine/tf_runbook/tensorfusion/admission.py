@@ -44,7 +44,19 @@ class Admission:
     @cached_property
     def quota(self) -> QuotaDefaults:
         quotas = self.known.all(QUOTAS, self.pod.namespace)
-        return quotas[0].spec.single if quotas else QuotaDefaults()
+        certain = (found for found in quotas if self._has_namespace or not found.metadata.namespace)
+        return next((found.spec.single for found in certain), QuotaDefaults())
+
+    @property
+    def possible_quota(self) -> str | None:
+        """A quota that counts only if this pod, which names no namespace, is put in its own."""
+        quotas = [] if self._has_namespace else self.known.all(QUOTAS)
+        placed = (found.metadata for found in quotas if found.metadata.namespace)
+        return next((f"{metadata.namespace}/{metadata.name}" for metadata in placed), None)
+
+    @property
+    def _has_namespace(self) -> bool:
+        return bool(self.pod.namespace or self.known.default_namespace)
 
     @cached_property
     def pool(self) -> PoolDefinition | None:

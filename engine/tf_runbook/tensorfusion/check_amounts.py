@@ -119,7 +119,11 @@ def _missing(
         return
     if not any(amounts.values()) and not admission.migrates_native_limits:
         where = admission.pod.annotations or admission.pod.labels[keys.ENABLED]
-        if admission.profile is not None:
+        if admission.profile is not None and (quota := admission.possible_quota):
+            message = f"The pod requests nothing, and the quota {quota} may not be its namespace's."
+            fix = "Give the pod's namespace, in its metadata or with -n."
+            yield rules.NO_REQUEST.at(where, message, fix, severity="unknown", key=True)
+        elif admission.profile is not None:
             message = "The pod requests no TFLOPS, percentage or VRAM."
             yield rules.NO_REQUEST.at(where, message, key=True)
         elif admission["workload-profile"].literal and not admission.known.complete:
@@ -135,5 +139,8 @@ def _missing(
         # A limit that does not parse has its own finding.
         limited = any(amounts.get(place, fields[place].value) for place in limits)
         if field and amounts.get((requested, "request")) and not limited:
-            message, fix = f"Nothing limits {requested}.", f"Set {keys.DOMAIN}{requested}-limit."
+            message, fix = (
+                f"Nothing limits {requested}.",
+                f"Set {keys.DOMAIN}{requested}-limit above 0.",
+            )
             yield rules.NO_LIMIT.at(field, message, fix, key=True)

@@ -42,6 +42,10 @@ def check_container(container: Field, program: Program | None = None, image: str
     if first == "mount-shm":
         yield from _flags(words[1:], programs.MOUNT_SHM, release, words[0].field)
         return
+    if first and is_misspelling(first, "mount-shm"):
+        message = f"The hypervisor has no command {first}. Did you mean mount-shm?"
+        yield rules.STRAY_ARGUMENT.at(words[0].field, message, "Write mount-shm.")
+        return
     if first == "daemon":
         daemon, *words = words
         if _is_old(release):

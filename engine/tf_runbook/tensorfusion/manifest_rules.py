@@ -64,8 +64,8 @@ NO_REQUEST = Rule(
     title="No compute or memory is requested",
     reason="The pod is denied, unless it is shared, is partitioned with a partition-id, or gets a "
     "request from its profile or its namespace's GPUResourceQuota. Those are seen in the input or "
-    "with --live; a profile that is not seen makes this unknown. For a TensorFusionWorkload it is "
-    "a warning, and for a profile info.",
+    "with --live; a profile that is not seen, or a namespace that is not given, makes this "
+    "unknown. For a TensorFusionWorkload it is a warning, and for a profile info.",
     remedy="Set tensor-fusion.ai/tflops-request and tensor-fusion.ai/vram-request.",
 )
 NO_LIMIT = Rule(

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tf_runbook.kube.fields import without_nulls
 from tf_runbook.manifests.documents import Document, documents_in, positions_of, unrendered
@@ -21,12 +21,13 @@ from tf_runbook.verify import suppressions
 from tf_runbook.verify.check_object import SCHEDULER_CONFIG, check_object
 from tf_runbook.verify.config import Config
 from tf_runbook.verify.excerpts import excerpt_at, holds_secret_object
-from tf_runbook.verify.non_objects import not_an_object, resembles_object
+from tf_runbook.verify.kustomize import Patches
+from tf_runbook.verify.non_objects import may_hold_manifest, not_an_object, resembles_object
 from tf_runbook.verify.registry import REFERENCED
-from tf_runbook.verify.schemas import CRD_NAMES, Schemas
+from tf_runbook.verify.schemas import Crd, Schemas, crd_of
 from tf_runbook.volcano.check_config import is_scheduler_config
 
-_DEFINED = {(resource.group, resource.kind): resource for resource in (*REFERENCED, CRD_NAMES)}
+_DEFINED = {(resource.group, resource.kind): resource for resource in REFERENCED}
 _LONGEST_TEXT = 600
 _FILES_AT_ONCE, _BYTES_AT_ONCE = 16, 64 * 1024
 
@@ -38,6 +39,8 @@ class Setup(Struct, kw_only=True):
     schemas: Schemas
     config: Config
     skip_other_files: bool = False
+    collect_crds: bool = False
+    patches: Patches = field(default_factory=Patches)
 
 
 class Suppressed(Struct, frozen=True):
@@ -55,6 +58,7 @@ class FileResult(Struct):
     suppressed: list[Suppressed] = []
     defines: list[tuple[str, Any]] = []
     """Objects that others may refer to, each after its resource's name."""
+    crds: list[Crd] = []
     asked: frozenset[str] = frozenset()
     """The resources that its objects refer to."""
     unvalidated: set[tuple[str, str]] = set()
@@ -87,6 +91,8 @@ class _FileCheck:
 
     def open(self) -> int:
         """Read the file and parse its first document. Returns its size."""
+        if not self._claimed and self._source.name in self._setup.patches:
+            return 0
         try:
             self._text = self._source.read()
             rest = documents_in(self._text)
@@ -123,9 +129,8 @@ class _FileCheck:
         return result
 
     def _report_unparsable(self, problem: Unparsable) -> None:
-        # Such as a tsconfig.json with comments.
-        other_json = self._source.name.endswith(".json") and b"apiVersion" not in self._text
-        self._claimed |= not (other_json and self._text and problem.cause == "syntax")
+        was_seen = bool(self._text) and problem.cause in ("syntax", "template")
+        self._claimed |= not was_seen or may_hold_manifest(self._text)
         fault = Fault(rules.FOR_CAUSE[problem.cause], "error", (), str(problem))
         self._report(fault, None if problem.cause == "access" else problem.position)
 
@@ -177,6 +182,8 @@ class _FileCheck:
         return faults
 
     def _note_definition(self, manifest: Manifest) -> None:
+        if self._setup.collect_crds and (crd := crd_of(manifest)):
+            self._result.crds.append(crd)
         resource = _DEFINED.get((manifest.group, manifest.kind))
         if resource is None:
             return

@@ -8,6 +8,7 @@ from tf_runbook.manifests.objects import Manifest
 from tf_runbook.manifests.rules import Fault, Faults, Surroundings
 from tf_runbook.manifests.spelling import misspellings
 from tf_runbook.model.findings import SEVERITIES
+from tf_runbook.model.wording import closest
 from tf_runbook.verify import file_rules as rules
 from tf_runbook.verify.registry import OBJECT_CHECKS, POD_CHECKS
 from tf_runbook.volcano.check_config import check_config
@@ -81,7 +82,7 @@ def _expect_strings(pod: PodTemplate) -> None:
 
 def _typos(surprises: Surprises) -> list[tuple[Fault, FieldPath]]:
     """Each misspelling, and the path that was meant."""
-    found = []
+    found: dict[FieldPath, tuple[Fault, FieldPath]] = {}
     for field, meant in surprises.absent:
         is_mapping = type(field.value) is dict
         for word in misspellings(meant, tuple(field.value) if is_mapping else (str(field.value),)):
@@ -92,8 +93,11 @@ def _typos(surprises: Surprises) -> list[tuple[Fault, FieldPath]]:
                 severity="warning" if "/" in meant and field.key != "apiVersion" else "error",
                 key=is_mapping,
             )
-            found.append((fault, (*field.path, meant)))
-    return list(dict.fromkeys(found))
+            # One word can be near two keys, as enablePreemptible is.
+            rival = found.get(fault.path)
+            if rival is None or closest(word, (meant, str(rival[1][-1])), cutoff=0) == meant:
+                found[fault.path] = fault, (*field.path, meant)
+    return list(found.values())
 
 
 def _blame(typo: Fault, meant: FieldPath, faults: list[Fault]) -> list[Fault]:

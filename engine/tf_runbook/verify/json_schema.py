@@ -11,7 +11,6 @@ _COPIED = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minProperties", "maxProperties"),
 )
-_INTEGER_BITS = {"int32": 31, "int64": 63}
 _STRINGS = {"type": "object", "additionalProperties": {"type": "string"}}
 _METADATA = {
     "type": "object",
@@ -46,8 +45,6 @@ def to_json_schema(node: Schema, *, is_resource: bool = False, closed: bool = Tr
         schema["not"] = to_json_schema(node["not"], closed=False)
     if node.get("format") == "date-time":
         schema["format"] = "date-time"
-    elif (bits := _INTEGER_BITS.get(node.get("format", ""))) and node.get("type") == "integer":
-        schema = {"minimum": -(2**bits), "maximum": 2**bits - 1, **schema}
     if "items" in node:
         schema["items"] = _of_item(node["items"], closed)
     if node.get("x-kubernetes-list-type") == "set":

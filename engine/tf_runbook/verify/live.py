@@ -42,16 +42,13 @@ def read_references(reader: Reader, asked: set[str], known: Surroundings) -> lis
     return failures
 
 
-def read_schemas(
-    reader: Reader, kinds: set[tuple[str, str]], known: Surroundings, schemas: Schemas
-) -> None:
+def read_schemas(reader: Reader, kinds: set[tuple[str, str]], schemas: Schemas) -> None:
     """Add the CRD of each apiVersion and kind, or note that the cluster has none."""
-    coming = {(crd.spec.group, crd.spec.names.kind) for crd in known.all(CRD_NAMES)}
+    given = set(schemas.crds)
     installed = {(c.spec.group, c.spec.names.kind): c.metadata.name for c in reader.find(CRD_NAMES)}
     for api_version, kind in sorted(kinds):
         group, _, version = api_version.rpartition("/")
-        # A CRD that is applied with the objects replaces the cluster's.
-        if (group, kind) in coming or group in _READ_BY_OTHER_TOOLS:
+        if (group, kind) in given or group in _READ_BY_OTHER_TOOLS:
             continue
         if name := installed.get((group, kind)):
             if crd := reader.get(CRDS, name):

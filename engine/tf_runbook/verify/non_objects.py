@@ -1,5 +1,7 @@
 """Documents with no apiVersion or kind: broken manifests, or YAML for some other tool."""
 
+import re
+
 from tf_runbook.manifests.objects import Manifest
 from tf_runbook.manifests.rules import Fault
 from tf_runbook.manifests.spelling import misspellings
@@ -20,6 +22,12 @@ def resembles_object(manifest: Manifest) -> bool:
     written = [key for key in _identity_keys(manifest).values() if key]
     has_body = bool(written) and ("metadata" in manifest.value or "spec" in manifest.value)
     return bool(manifest.path) or len(written) == 2 or has_body
+
+
+def may_hold_manifest(text: bytes) -> bool:
+    """For text that does not parse, as an Ansible template or a tsconfig.json may not."""
+    keys = rb"apiVersion|apiversion|[kK]ind[\"']?\s*:|tiers\s*:"
+    return re.search(keys, text) is not None
 
 
 def not_an_object(manifest: Manifest) -> Fault:

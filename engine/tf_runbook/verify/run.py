@@ -44,6 +44,7 @@ def verify(request: Request, reader: Reader | None = None) -> Verification:
         schemas=load_schemas(request.schemas),
         config=config,
         skip_other_files=request.skip_non_kubernetes,
+        collect_crds=reader is not None,
     )
     sources = find_sources(
         request.paths, lambda path: excluded.match(path) or config.exclude.match(path)
@@ -52,6 +53,8 @@ def verify(request: Request, reader: Reader | None = None) -> Verification:
     for result in check_files(sources, setup, request.jobs):
         for resource_name, found in result.defines:
             setup.known.add(resource_name, found)
+        for crd in result.crds:  # Applied with the objects, it replaces the cluster's.
+            setup.schemas.add(crd)
         if result.asked or (reader and result.unvalidated):
             waiting.add(result)
         else:
@@ -131,7 +134,7 @@ def _settle(
         from tf_runbook.verify.live import read_references, read_schemas
 
         try:
-            read_schemas(reader, waiting.unvalidated, setup.known, setup.schemas)
+            read_schemas(reader, waiting.unvalidated, setup.schemas)
         except Unreadable as error:
             errors.append(error)
     answered: set[str] = set()

@@ -114,6 +114,16 @@ def _make_optional(node: dict[str, Any], steps: list[str], name: str) -> None:
         node["required"].remove(name)
 
 
+def crd_of(manifest: Manifest) -> Crd | None:
+    """None for any other object, and for a CRD too malformed to use."""
+    if (manifest.group, manifest.kind) != (_GROUP, _KIND):
+        return None
+    try:
+        return msgspec.convert(manifest.value, Crd)
+    except msgspec.ValidationError:
+        return None
+
+
 def load_schemas(paths: Iterable[str]) -> Schemas:
     schemas = Schemas()
     for path in paths:

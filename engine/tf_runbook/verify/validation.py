@@ -5,6 +5,7 @@ from typing import Any
 import jsonschema_rs
 
 from tf_runbook.kube.fields import FieldPath, is_placeholder, without_nulls
+from tf_runbook.kube.names import is_object_name
 from tf_runbook.manifests.rules import Fault, Faults
 from tf_runbook.model.findings import Severity
 from tf_runbook.model.wording import did_you_mean, some
@@ -44,8 +45,19 @@ class Validator:
         if not self._compiled.is_valid(value):
             for error in self._compiled.iter_errors(without_nulls(value)):
                 yield from self._explain(error)
+        yield from self._name_faults(value.get("metadata") or {})
         for path, keys in self._keyed_lists.repeats(value):
             yield self._invalid(path, f"An earlier item has the same {keys}.")
+
+    def _name_faults(self, metadata: object) -> Faults:
+        if not isinstance(metadata, dict):
+            return
+        name, path = metadata.get("name"), ("metadata", "name")
+        if name in (None, "") and not metadata.get("generateName"):
+            yield self._invalid(path, "The object has no name.", "Set metadata.name.")
+        elif name and isinstance(name, str) and not (is_object_name(name) or is_placeholder(name)):
+            message = "name must be at most 253 lower-case letters, digits, inner dashes and dots."
+            yield self._invalid(path, message)
 
     def _explain(self, error: jsonschema_rs.ValidationError) -> Faults:
         path, value = tuple(error.instance_path), error.instance

@@ -2,12 +2,13 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from tf_runbook.kube.fields import Field
+from tf_runbook.kube.fields import Field, is_placeholder
 from tf_runbook.manifests.rules import Faults, Surroundings
 from tf_runbook.model.wording import counted, did_you_mean, some
 from tf_runbook.volcano import manifest_rules as rules
-from tf_runbook.volcano.check_queues import check_queue_reference
+from tf_runbook.volcano.check_queues import check_leaf_queue, check_queue_reference
 
+_PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
 _ANY_EVENT = "*"
 _EVENTS = (
     _ANY_EVENT,
@@ -39,6 +40,11 @@ def check_job(job: Field, known: Surroundings) -> Faults:
             yield rules.DUPLICATE_TASK.at(task["name"], f"An earlier task is also named {name}.")
     yield from _dependencies(named)
     yield from check_queue_reference(spec["queue"], known)
+    yield from check_leaf_queue(spec["queue"], known)
+    for name in spec["plugins"].names():
+        if name not in _PLUGINS and not is_placeholder(name):
+            message = f"Volcano has no job plugin {name}.{did_you_mean(name, _PLUGINS)}"
+            yield rules.UNKNOWN_JOB_PLUGIN.at(spec["plugins"][name], message, key=True)
 
 
 def _gang(minimum: Field, replicas: list[Field], owner: str) -> Faults:
@@ -70,7 +76,7 @@ def _policies(policies: Field) -> Faults:
             yield rules.DUPLICATE_POLICY.at(exit_code, f"Exit code {code} already has a policy.")
         elif code is not None:
             exit_codes.add(code)
-        if events:
+        if events or policy["action"]:
             yield from _one_of(policy["action"], "action", _ACTIONS)
         for name, event in {field.literal: field for field in events}.items():
             yield from _one_of(event, "event", _EVENTS)

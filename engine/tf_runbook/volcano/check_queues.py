@@ -11,7 +11,7 @@ from tf_runbook.kube.templates import KUBEFLOW_KINDS, RAY_KINDS, VOLCANO_JOB, Po
 from tf_runbook.manifests.rules import Faults, Surroundings
 from tf_runbook.manifests.spelling import is_misspelling
 from tf_runbook.model.reading import Resource
-from tf_runbook.model.wording import counted
+from tf_runbook.model.wording import counted, some
 from tf_runbook.volcano import manifest_rules as rules
 
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"
@@ -26,8 +26,13 @@ class QueueStatus(Fields):
     state: str = ""
 
 
+class QueueSpec(Fields):
+    parent: str = ""
+
+
 class Queue(Fields):
     metadata: Metadata
+    spec: QueueSpec = field(default_factory=QueueSpec)
     status: QueueStatus = field(default_factory=QueueStatus)
 
 
@@ -47,6 +52,9 @@ def check_volcano_pod(pod: PodTemplate, known: Surroundings) -> Faults:
     if pod.kind in _SCHEDULED_BY_OPERATOR:
         yield from _scheduler(scheduler, None)
         return
+    if not queue and (as_label := pod.labels[QUEUE_NAME]):
+        message = "The queue is given as a label, and Volcano reads only the annotation."
+        yield rules.MISPLACED_ANNOTATION.at(as_label, message, key=True)
     asked = queue or pod.annotations[GROUP_NAME]
     yield from _scheduler(scheduler, f"pods annotated with {asked.key}" if asked else None, asked)
     # The LeaderWorkerSet controller passes its own annotations on to Volcano.
@@ -92,6 +100,15 @@ def check_queue_reference(reference: Field, known: Surroundings) -> Faults:
         yield rules.QUEUE_MISSING.at(reference, known.absence(QUEUES, name))
     elif (state := found[-1].status.state) not in ("", "Open"):
         yield rules.QUEUE_CLOSED.at(reference, f"Queue {name} is {state}.")
+
+
+def check_leaf_queue(reference: Field, known: Surroundings) -> Faults:
+    name = reference.literal if reference.value else "default"
+    children = [queue.metadata.name for queue in known.all(QUEUES) if queue.spec.parent == name]
+    if name == "root":
+        yield rules.QUEUE_NOT_LEAF.at(reference, "The queue root takes no jobs.")
+    elif children:
+        yield rules.QUEUE_NOT_LEAF.at(reference, f"Queue {name} is the parent of {some(children)}.")
 
 
 def check_pod_group(group: Field, known: Surroundings) -> Faults:

@@ -73,6 +73,21 @@ QUEUE_CLOSED = Rule(
     "--live.",
     remedy="Open the queue, or name another.",
 )
+QUEUE_NOT_LEAF = Rule(
+    id="volcano.queue-not-leaf",
+    severity="error",
+    title="A job for a queue that holds other queues",
+    reason="Volcano refuses a job for the queue root, or for any queue that is another's parent. "
+    "Children are seen in the input or with --live.",
+    remedy="Name a queue that has no children.",
+)
+UNKNOWN_JOB_PLUGIN = Rule(
+    id="volcano.unknown-job-plugin",
+    severity="warning",
+    title="A job plugin that Volcano does not ship",
+    reason="Volcano refuses the job, unless your build of it adds the plugin.",
+    remedy="Correct the name.",
+)
 INVALID_QUEUE = Rule(
     id="volcano.invalid-queue",
     severity="error",
