@@ -59,7 +59,9 @@ def _running_lab(tmp_path_factory, *installed):
 
 @pytest.fixture(scope="session")
 def lab(tmp_path_factory):
-    yield from _running_lab(tmp_path_factory, definitions.SLICE, definitions.WORKLOAD)
+    yield from _running_lab(
+        tmp_path_factory, definitions.SLICE, definitions.WORKLOAD, definitions.JOB_SET
+    )
 
 
 @pytest.fixture(scope="session")

@@ -55,6 +55,7 @@ def test_the_example_runbook(cli, cluster, tmp_path):
     cluster.add_slice("failed", reason="SliceCreationFailed")
     assert cli.run("./retry_slice.yml", "failed", "--yes").code == 0
     assert cluster.slice("failed")["metadata"]["annotations"][labels.RETRY_ON_FAILURE] == "true"
+    assert cli.report("./retry_slice.yml", "absent", "--yes").ids == ["slice.not-found"]
 
 
 def test_the_example_config(tmp_path):

@@ -25,8 +25,18 @@ INVENTORIES = Path(__file__).parents[2] / "inventories"
         ({"slice_name": "../nodes"}, "is malformed"),
         ({"slice_name": "a", "min_stuck": "10"}, "Give a unit"),
         ({"slice_name": "a", "k8s_context": ""}, "k8s_context is empty"),
+        ({"slice_name": "a", "context": "prod"}, "Did you mean k8s_context?"),
     ],
-    ids=["missing", "empty", "misspelt", "misspelt optional", "malformed", "no unit", "no context"],
+    ids=[
+        "missing",
+        "empty",
+        "misspelt",
+        "misspelt optional",
+        "malformed",
+        "no unit",
+        "no context",
+        "the flag's name",
+    ],
 )
 def test_both_entry_points_check_inputs_before_any_request(interactive, cluster, inputs, said):
     ran = interactive.run("force_delete_slice", **inputs)
@@ -135,4 +145,6 @@ def test_a_wrong_choice_never_falls_back_to_the_current_cluster(cli, cluster, tm
     (tmp_path / "good.yml").write_text("clusters: {hosts: {lab: }}")
     (tmp_path / "no-group.yml").write_text("cluster: {hosts: {lab: }}")
     (tmp_path / "broken.yml").write_text("clusters: {hosts: [")
-    assert (cli.run("list_slices", *flags).code, cluster.requests()) == (2, [])
+    ran = cli.run("list_slices", *flags)
+    assert (ran.code, cluster.requests()) == (2, [])
+    assert ("No host of the inventory matches typo." in ran.text) == ("typo" in flags)

@@ -117,7 +117,7 @@ def test_a_slice_that_waits_for_partitions_has_no_wrong_count(cluster):
     [
         ("UNHEALTHY", ("slice.partition-unhealthy", "error")),
         ("INCOMPLETE", ("slice.partition-unhealthy", "error")),
-        ("UNSET", ("slice.partition-unhealthy", "warning")),
+        ("UNSET", ("slice.partition-unhealthy", "error")),
         ("DEGRADED", ("slice.partition-unhealthy", "warning")),
         ("NOVEL", ("slice.health-unknown", "unknown")),
         (None, ("slice.health-unknown", "unknown")),

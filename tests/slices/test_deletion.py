@@ -212,6 +212,25 @@ def test_the_provisioners_job_owns_its_slice(cluster):
     assert refuses(cluster)
 
 
+@pytest.mark.parametrize("marks", [{labels.SLICE: "s"}, {}], ids=["by label", "by name"])
+def test_the_provisioners_job_set_owns_its_slice_while_it_has_no_jobs(cluster, marks):
+    slice_ = slice_object("s", "4x4x4", ["a"])
+    slice_["metadata"]["annotations"][labels.PROVISIONER_WORKLOAD] = "j"
+    cluster.add(slice_)
+    assert not refuses(cluster)
+    metadata = {"name": "j", "namespace": "default", "labels": marks}
+    cluster.add({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": metadata})
+    assert refuses(cluster)
+
+
+@pytest.mark.parametrize(("reason", "disturbed"), [("SliceCreationFailed", 0), ("ACTIVATING", 1)])
+def test_a_slice_that_never_formed_disturbs_nobody(cluster, reason, disturbed):
+    cluster.add_cube("a")
+    cluster.add_slice("s", reason=reason)
+    cluster.add(pod_object("p", "a-node-00", "other"))
+    assert len(propose_deletion(cluster.reader, "s").changes[0].disturbs) == disturbed
+
+
 def test_an_owner_reference_owns_its_slice(cluster):
     slice_ = slice_object("s", "4x4x4", ["a"])
     owner = {"apiVersion": "example.com/v1", "kind": "Pool", "name": "p", "uid": "1"}

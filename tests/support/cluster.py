@@ -20,6 +20,7 @@ _COLLECTIONS = (
     "/api/v1/namespaces/default/pods",
     "/api/v1/namespaces/default/events",
     "/apis/batch/v1/namespaces/default/jobs",
+    "/apis/jobset.x-k8s.io/v1alpha2/namespaces/default/jobsets",
     "/apis/kueue.x-k8s.io/v1beta1/namespaces/default/workloads",
 )
 

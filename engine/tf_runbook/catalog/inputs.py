@@ -26,7 +26,9 @@ def reject_misspelt(runbook: Runbook, names: Iterable[str]) -> None:
     names = list(names)
     unset = [name for name in (*runbook.inputs, *CLUSTER_VARIABLES) if name not in names]
     for name in _foreign(runbook, names):
-        if meant := closest(name, unset, cutoff=0.8):
+        # Ignoring one of these would aim the run at the current cluster.
+        flag = f"k8s_{name.removeprefix('kube_')}"
+        if meant := flag if flag in unset else closest(name, unset, cutoff=0.8):
             raise BadInput(f"{runbook.name} has no input {name!r}. Did you mean {meant}?")
 
 

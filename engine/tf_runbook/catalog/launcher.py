@@ -7,6 +7,7 @@ import gc
 import json
 import locale
 import os
+import re
 import select
 import signal
 import socket
@@ -160,6 +161,14 @@ def _why_unfinished(store: Store, status: int, supervisor: _Supervisor) -> Stop 
         return None
     if status == 0:
         message = "No step ran: no host of the inventory matches the runbook's hosts."
+        return Stop(exit_code=ExitCode.BAD_INPUT, message=message)
+    if unmatched := re.search(
+        r"Could not match supplied host pattern, ignoring: ([^\s\x1b]*)", said
+    ):
+        message = (
+            f"No host of the inventory matches {unmatched[1]}. "
+            "`ansible-inventory -i FILE --graph` lists its hosts."
+        )
         return Stop(exit_code=ExitCode.BAD_INPUT, message=message)
     reason = said.partition("[ERROR]: ")[2].split("\n\n")[0] or said[-400:]
     bad_input = status in _ANSIBLE_BAD_INPUT and not started

@@ -100,7 +100,7 @@ class Pod(Fields):
 
 
 class Controller(Fields):
-    """A Job or a StatefulSet, as far as telling whether it is still at work."""
+    """A workload of any kind, as far as telling whether it is still at work."""
 
     metadata: Metadata
     status: Conditions = field(default_factory=Conditions)
@@ -140,3 +140,16 @@ PODS = Resource(kind="Pod", plural="pods", shape=Pod)
 EVENTS = Resource(kind="Event", plural="events", shape=Event)
 JOBS = Resource(kind="Job", plural="jobs", group="batch", shape=Controller)
 STATEFUL_SETS = Resource(kind="StatefulSet", plural="statefulsets", group="apps", shape=Controller)
+JOB_SETS = Resource(
+    kind="JobSet",
+    plural="jobsets",
+    group="jobset.x-k8s.io",
+    versions=("v1alpha2",),
+    shape=Controller,
+)
+LEADER_WORKER_SETS = Resource(
+    kind="LeaderWorkerSet",
+    plural="leaderworkersets",
+    group="leaderworkerset.x-k8s.io",
+    shape=Controller,
+)

@@ -151,9 +151,10 @@ def _partitions_healthy(examined: Examined) -> Iterator[Finding]:
         message = f"Partition {some(ids)} is {state}."
         evidence = [f"From the node label {labels.partition_state(shape)}."]
         if state in ("UNHEALTHY", "INCOMPLETE", "UNSET", "DEGRADED"):
+            in_use = state == "DEGRADED" or (state == "UNSET" and examined.slice.ready)
             degraded = "It is usable. Move to a healthy partition if the job runs slowly."
             yield kinds.PARTITION_UNHEALTHY.found(
-                "warning" if state in ("UNSET", "DEGRADED") else "error",
+                "warning" if in_use else "error",
                 subject,
                 message,
                 evidence=evidence,

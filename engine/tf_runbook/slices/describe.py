@@ -81,7 +81,7 @@ def _owner_finding(slice_: Slice, owner: owners.Owner | None) -> Finding:
         message = f"Placed by {scheduler}. No workload is labelled as its owner."
     else:
         message = "It has no owner marks, so it was made by hand or by your own scheduler."
-    remedy = "Delete it when it is no longer needed, to free its nodes."
+    remedy = "No workload's end will free it: it holds its nodes until it is deleted."
     return kinds.OWNER.found("info", slice_.subject, message, remedy=remedy)
 
 

@@ -10,6 +10,7 @@ from tf_runbook.model.findings import Finding
 from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import counted, some
 from tf_runbook.slices import guards, kinds, labels, states
+from tf_runbook.slices.describe import describe_state
 from tf_runbook.slices.objects import SLICES, Slice
 from tf_runbook.slices.owners import is_kept_for_reuse
 
@@ -79,7 +80,9 @@ def propose_finalizer_removal(reader: Reader, name: str, min_stuck: timedelta) -
 
 def propose_retry(reader: Reader, name: str) -> Proposal:
     slice_ = reader.get(SLICES, name)
-    if slice_ is None or slice_.metadata.annotations.retry_on_failure == "true":
+    if slice_ is None:
+        return Proposal(findings=describe_state(reader, name).findings)
+    if slice_.metadata.annotations.retry_on_failure == "true":
         return Proposal()
     edit = Edit(
         path=("metadata", "annotations", labels.RETRY_ON_FAILURE),

@@ -41,7 +41,7 @@ def member_nodes(reader: Reader, slice_: Slice) -> list[Node]:
 def occupied_node_names(reader: Reader, slice_: Slice) -> set[str]:
     """The nodes whose pods depend on this slice, rather than on one that it collides with."""
     labelled = reader.find(NODES, Query(labels={labels.SLICE: [slice_.name]}))
-    members = member_nodes(reader, slice_)
+    members = member_nodes(reader, slice_) if slice_.holds_nodes else []
     unlabelled = [node for node in members if node.label(labels.SLICE) is None]
     return {node.name for node in (*labelled, *unlabelled)}
 

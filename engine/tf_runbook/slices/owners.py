@@ -1,14 +1,24 @@
 """Who manages a slice, and whether it would come back if deleted."""
 
+from itertools import product
 from typing import NamedTuple
 
 from tf_runbook.kube.names import is_object_name
-from tf_runbook.kube.objects import JOBS, STATEFUL_SETS, Metadata, condition
+from tf_runbook.kube.objects import (
+    JOB_SETS,
+    JOBS,
+    LEADER_WORKER_SETS,
+    STATEFUL_SETS,
+    Metadata,
+    condition,
+)
 from tf_runbook.model.errors import NotServed
 from tf_runbook.model.reading import Query, Reader
-from tf_runbook.model.wording import command
+from tf_runbook.model.wording import command, some
 from tf_runbook.slices import labels
 from tf_runbook.slices.objects import WORKLOADS, Slice, Workload
+
+_PROVISIONED_KINDS = (JOB_SETS, LEADER_WORKER_SETS, JOBS, STATEFUL_SETS)
 
 
 class Owner(NamedTuple):
@@ -51,7 +61,8 @@ def find_owner(reader: Reader, slice_: Slice) -> Owner | None:
         return _kueue_owner(reader, *workload)
     if reference := slice_.metadata.controller:
         # Had the owner gone, the garbage collector would have deleted the slice.
-        return Owner(f"{reference.kind}/{reference.name}", "its controller", "live", True)
+        subject = f"{reference.kind}/{reference.name}"
+        return Owner(subject, "its controller", "in its ownerReferences, so it may be live", True)
     if owner_hint(slice_) or labels.PROVISIONER_FINALIZER in slice_.metadata.finalizers:
         return _provisioner_owner(reader, slice_)
     return None
@@ -90,15 +101,26 @@ def _why_ended(workload: Workload) -> str | None:
 
 def _provisioner_owner(reader: Reader, slice_: Slice) -> Owner | None:
     manager = "the slice provisioner"
-    query = Query(labels={labels.SLICE: [slice_.name]})
-    for resource in (JOBS, STATEFUL_SETS):
-        for found in reader.find(resource, query):
+    named = slice_.metadata.annotations.provisioner_workload
+    queries = [Query(labels={labels.SLICE: [slice_.name]})]
+    # Between restarts a JobSet has no Jobs, and nothing carries the slice's label.
+    queries += [Query(fields={"metadata.name": named})] if named else []
+    for query, resource in product(queries, _PROVISIONED_KINDS):
+        try:
+            candidates = reader.find(resource, query)
+        except NotServed:
+            continue
+        for found in candidates:
             if not found.metadata.deletion_timestamp:
                 subject = f"{resource.kind}/{found.metadata.namespace}/{found.metadata.name}"
-                removal = _removal(resource.kind.lower(), found.metadata)
-                return Owner(subject, manager, "live", True, removal=removal)
-    named = slice_.metadata.annotations.provisioner_workload
-    return Owner(f"the workload {named}", manager, "gone", False) if named else None
+                if query.labels:
+                    removal = _removal(resource.kind.lower(), found.metadata)
+                    return Owner(subject, manager, "live", True, removal=removal)
+                # A namesake in another namespace must not be offered for deletion.
+                only_name = "The slice gives its workload's name, but not its kind or namespace."
+                return Owner(subject, manager, "live", True, (only_name,))
+    searched = f"Looked among: {some(resource.plural for resource in _PROVISIONED_KINDS)}."
+    return Owner(f"the workload {named}", manager, "gone", False, (searched,)) if named else None
 
 
 def _removal(resource: str, metadata: Metadata) -> str:

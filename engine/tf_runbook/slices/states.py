@@ -19,6 +19,10 @@ class Meaning(NamedTuple):
     advice: str
 
 
+_IF_ALL_PASS = (
+    "If describe_slice's checklist passes, the fault has cleared or lies in Compute Engine: "
+    "read the controller's entries in Cloud Logging."
+)
 _PROBE_FAILED = Meaning(
     "unknown",
     "The controller cannot read its health from Compute Engine",
@@ -33,7 +37,8 @@ _MEANINGS = {
     CREATION_FAILED: Meaning(
         "error",
         "A preflight check or a Compute Engine call failed",
-        "Its nodes must exist, be free, fit the topology and share one reservation block.",
+        "Its nodes must exist, be free, fit the topology and share one reservation block. "
+        + _IF_ALL_PASS,
     ),
     "ACTIVATING": Meaning(
         "info",
@@ -50,7 +55,8 @@ _MEANINGS = {
     "FAILED": Meaning(
         "error",
         "It did not form, or broke later through a host, a link, maintenance or an upgrade",
-        "Its nodes must be healthy and share one reservation block. Create it again once they do.",
+        "Create it again on nodes that are healthy and share one reservation block. "
+        + _IF_ALL_PASS,
     ),
     "DEACTIVATING": Meaning(
         "error",
