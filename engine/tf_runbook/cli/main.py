@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when it runs."""
 
+import gc
 import importlib
 import io
 import sys
@@ -48,6 +49,8 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    # Imports and parsed files are many objects and no cycles; scanning them often finds nothing.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

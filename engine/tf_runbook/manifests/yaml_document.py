@@ -261,7 +261,7 @@ class YamlDocument:
         """libyaml also ends a line at U+0085, U+2028 and U+2029. Editors and git do not."""
         if self._false_breaks is None:
             self._false_breaks = []
-            if re.search(_FALSE_BREAK, self.text):
+            if not self.text.isascii() and re.search(_FALSE_BREAK, self.text):
                 breaks = re.finditer(rb"\r\n?|\n|(" + _FALSE_BREAK + b")", self.text)
                 self._false_breaks = [line for line, found in enumerate(breaks) if found[1]]
         return bisect_left(self._false_breaks, mark.line)

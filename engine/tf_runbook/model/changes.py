@@ -1,6 +1,5 @@
 """Changes as data: staged by a step, written only by `apply`."""
 
-import hashlib
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -118,6 +117,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def digest(self) -> str:
         """Names what would be done, to which objects, at whose cost; no clock or wording."""
+        import hashlib  # Here, as `verify` would spend a fortieth of its time loading it.
+
         substance = [
             (
                 entry.cluster.identity,

@@ -59,7 +59,6 @@ def _start_worker(setup: Setup) -> None:
     _inherited = setup
     # A batch's objects are freed by their counts; scanning them meanwhile finds nothing.
     gc.freeze()
-    gc.set_threshold(20_000)
     # Ctrl-C reaches every process; only the parent should answer it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
