@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 from tests.verify.reference import rules_page
+from tf_runbook.catalog.explanations import RUNBOOK_KINDS
 from tf_runbook.reports.documents import report_schema
-from tf_runbook.runs import kinds as run_kinds
-from tf_runbook.slices import kinds as slice_kinds
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -14,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 def findings_page():
     sections = [
         f"## {kind.id}\n\n{kind.title}. {kind.reason}\n\n**Fix.** {kind.remedy}\n"
-        for kind in (*slice_kinds.KINDS, *run_kinds.KINDS)
+        for kind in RUNBOOK_KINDS
     ]
     heading = (
         "# Findings of the runbooks\n\n"

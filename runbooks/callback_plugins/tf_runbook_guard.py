@@ -40,9 +40,13 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_play_start(self, play: Any) -> None:
         """A playbook that imports a runbook keeps its own plays free."""
         is_shipped = playbook_path(play).resolve().parent == shipped_folder()
-        self._in_runbook = is_shipped or current_invocation().link is not None
+        invocation = current_invocation()
+        is_launched = invocation.link is not None and not invocation.approved_whole
+        self._in_runbook = is_shipped or is_launched
 
     def v2_playbook_on_task_start(self, task: Any, is_conditional: bool = False) -> None:
+        if (link := current_invocation().link) and not link.is_present():
+            self._end_run("tf-runbook has stopped, so no further task starts.")
         if self._in_runbook and not is_gated_action(f"{task.resolved_action or task.action}"):
             message = (
                 f"The task {task.get_name()!r} uses {task.action}, which the gate cannot hold."

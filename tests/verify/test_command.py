@@ -25,7 +25,7 @@ ODD_NAME = "a b,c:d%.yaml"
 
 @pytest.fixture(autouse=True)
 def files(tmp_path):
-    texts = {"good.yaml": GOOD, "bad.yaml": BAD, "warned.yaml": WARNED, "broken.yaml": "a: ["}
+    texts = {"good.yaml": GOOD, "bad.yaml": BAD, "warned.yaml": WARNED, "broken.yaml": "kind: ["}
     for name, text in {**texts, ODD_NAME: HOSTILE}.items():
         (tmp_path / name).write_text(text)
 

@@ -1,13 +1,16 @@
 """Every finding id."""
 
+from tf_runbook.catalog import kinds as lint_kinds
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.findings import FindingKind
 from tf_runbook.model.wording import did_you_mean
-from tf_runbook.runs import kinds as run_kinds
+from tf_runbook.objects import kinds as object_kinds
+from tf_runbook.plans import kinds as run_kinds
 from tf_runbook.slices import kinds as slice_kinds
 from tf_runbook.verify.registry import RULES
 
-KINDS = {kind.id: kind for kind in (*slice_kinds.KINDS, *RULES.values(), *run_kinds.KINDS)}
+RUNBOOK_KINDS = (*slice_kinds.KINDS, *object_kinds.KINDS, *run_kinds.KINDS, *lint_kinds.KINDS)
+KINDS = {kind.id: kind for kind in (*RUNBOOK_KINDS, *RULES.values())}
 
 
 def find_kind(finding_id: str) -> FindingKind:

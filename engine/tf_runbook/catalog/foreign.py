@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tf_runbook.catalog.runbooks import Runbook
+from tf_runbook.catalog.runbooks import PREFIX, Runbook
+from tf_runbook.model.changes import Risk
 
 _HARMLESS = ("assert", "debug", "fail", "set_fact")
 _LOOKUPS = ("lookup", "query", "q")
@@ -24,36 +25,46 @@ _TASK_KEYWORD = re.compile(
 
 def is_gated_action(action: str) -> bool:
     builtin = action.removeprefix("ansible.builtin.")
-    return action.startswith("tf_runbook.ops.") or builtin in _HARMLESS
+    return action.startswith(PREFIX) or builtin in _HARMLESS
 
 
 def foreign_parts(runbook: Runbook) -> list[str]:
     """A phrase for each part that is not gated."""
-    parts = []
+    return [phrase for _, phrase in foreign_places(runbook)]
+
+
+def effective_risk(runbook: Runbook) -> Risk:
+    return "high" if foreign_parts(runbook) else runbook.risk
+
+
+def foreign_places(runbook: Runbook) -> Iterator[tuple[object, str]]:
+    """Each phrase, after the mapping that holds the part."""
     for play in runbook.plays:
-        parts += [f"the keyword {key}" for key in _PLAY_IMPORTS if key in play]
+        yield from ((play, f"the keyword {key}") for key in _PLAY_IMPORTS if key in play)
         if "hosts" in play and play.get("gather_facts") is not False:
-            parts.append("fact gathering (set gather_facts: false)")
+            yield play, "fact gathering (set gather_facts: false)"
     for task in runbook.tasks:
         for key in map(str, task):
             if not _TASK_KEYWORD.fullmatch(key) and not is_gated_action(key):
-                parts.append(f"{key} in the task {task.get('name', 'without a name')!r}")
-    return [*parts, *(f"the lookup in {text!r}" for text in _with_lookups(runbook.plays))]
+                yield task, f"{key} in the task {task.get('name', 'without a name')!r}"
+    yield from _lookups(runbook.plays, None)
 
 
-def _with_lookups(value: Any, is_expression: bool = False) -> Iterator[str]:
+def _lookups(
+    value: Any, holder: object, is_expression: bool = False
+) -> Iterator[tuple[object, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _with_lookups(key)
-            yield from _with_lookups(item, key in _EXPRESSIONS)
+            yield from _lookups(key, value)
+            yield from _lookups(item, value, key in _EXPRESSIONS)
     elif isinstance(value, list):
         for item in value:
-            yield from _with_lookups(item, is_expression)
+            yield from _lookups(item, holder, is_expression)
     elif isinstance(value, str):
-        templates = [value] if "{{" in value or "{%" in value else []
-        if is_expression and not templates:
-            templates = [f"{{{{ {value} }}}}"]
-        yield from (value for template in templates if _calls_lookup(template))
+        is_template = "{{" in value or "{%" in value
+        template = value if is_template else f"{{{{ {value} }}}}" if is_expression else ""
+        if _calls_lookup(template):
+            yield holder, f"the lookup in {value!r}"
 
 
 def _calls_lookup(template: str) -> bool:

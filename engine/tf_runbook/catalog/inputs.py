@@ -1,20 +1,29 @@
 """Checking a run's inputs against the runbook's JSON Schema."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from tf_runbook.catalog.runbooks import Runbook
 from tf_runbook.model.durations import parse_duration
 from tf_runbook.model.errors import BadInput
+from tf_runbook.model.moments import parse_moment
 from tf_runbook.model.wording import closest, did_you_mean
 
 CLUSTER_VARIABLES = ("k8s_kubeconfig", "k8s_context", "k8s_namespace")
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FORMATS: dict[object, Callable[[str], object]] = {
+    "length-of-time": parse_duration,
+    "moment": lambda text: parse_moment(text, datetime.now(UTC)),
+}
 
 
 def reject_unknown(runbook: Runbook, names: Iterable[str]) -> None:
+    if not runbook.is_labelled:
+        reject_misspelt(runbook, names)  # A plain playbook declares no inputs.
+        return
     for name in _foreign(runbook, names):
         takes = f" It takes {', '.join(runbook.inputs)}." if runbook.inputs else " It takes none."
         hint = did_you_mean(name, [*runbook.inputs, *CLUSTER_VARIABLES]) or takes
@@ -39,8 +48,6 @@ def _foreign(runbook: Runbook, names: Iterable[str]) -> list[str]:
 
 def checked_inputs(runbook: Runbook, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every input, with its default or None where it was left out."""
-    import jsonschema_rs
-
     values = {name: spec["default"] for name, spec in runbook.inputs.items() if "default" in spec}
     for name, value in given.items():
         if value is not None:
@@ -50,23 +57,28 @@ def checked_inputs(runbook: Runbook, given: Mapping[str, Any]) -> dict[str, Any]
             about = runbook.inputs.get(name, {}).get("description", "")
             problem = "is empty" if name in values else "is missing"
             raise BadInput(f"The input {name} of {runbook.name} {problem}. {about}".strip())
-    try:
-        validator = jsonschema_rs.validator_for(runbook.schema, retriever=_no_remote_schemas)
-    except ValueError as error:
-        reason = str(error).splitlines()[0]
-        raise BadInput(f"The input schema of {runbook.name} is not valid: {reason}.") from None
-    for fault in validator.iter_errors(values):
+    for fault in input_validator(runbook).iter_errors(values):
         if not fault.instance_path:
             raise BadInput(f"The inputs of {runbook.name} are not valid: {fault.message}.")
         name = str(fault.instance_path[0])
         raise BadInput(f"The input {name} is not valid: {_reason(fault, runbook.inputs[name])}")
     for name, value in values.items():
-        if runbook.inputs[name].get("format") == "length-of-time":
+        if parse := _FORMATS.get(runbook.inputs[name].get("format")):
             try:
-                parse_duration(str(value))
+                parse(str(value))
             except BadInput as error:
                 raise BadInput(f"The input {name} is not valid: {error}") from None
     return {name: values.get(name) for name in runbook.inputs}
+
+
+def input_validator(runbook: Runbook) -> Any:
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(runbook.schema, retriever=_no_remote_schemas)
+    except ValueError as error:
+        reason = str(error).splitlines()[0]
+        raise BadInput(f"The input schema of {runbook.name} is not valid: {reason}.") from None
 
 
 def _no_remote_schemas(uri: str) -> Any:

@@ -3,9 +3,7 @@
 The parent stays outside Ansible, so it can prompt, and can report however the child ends.
 """
 
-import gc
 import json
-import locale
 import os
 import re
 import select
@@ -13,18 +11,19 @@ import signal
 import socket
 import sys
 import tempfile
-import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Protocol
 
-from tf_runbook.catalog.runbooks import Runbook, collections_root, shipped_folder
-from tf_runbook.model.errors import ExitCode
+from tf_runbook.catalog.ansible_child import Launch, become_ansible
+from tf_runbook.catalog.unpreviewed import UnpreviewedRun
+from tf_runbook.model.errors import ExitCode, GuardRefused, RunbookError
+from tf_runbook.model.findings import Diagnosis
 from tf_runbook.model.report import Stop
-from tf_runbook.runs.invocation import Invocation, Link, set_invocation
-from tf_runbook.runs.store import Event, StepFinished, Stopped, Store
+from tf_runbook.runs.invocation import Link, set_invocation
+from tf_runbook.runs.store import Event, Noted, StepFinished, Stopped, Store
 from tf_runbook.runs.summary import has_unapplied_changes
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -41,43 +40,59 @@ class Frontend(Protocol):
     def ask(self, question: str, events: Sequence[Event]) -> str | None: ...
 
 
-@dataclass(frozen=True)
-class Launch:
-    runbook: Runbook
-    variables: Mapping[str, Any]
-    invocation: Invocation
-    check: bool = False
-    inventories: Sequence[str] = ()
-    limit: str | None = None
-    verbosity: int = 0
-    colour: bool = False
-
-
 def launch(request: Launch, frontend: Frontend) -> list[Event]:
     """Run to the end, and give the store's events. An unfinished run has a `Stopped`."""
     with tempfile.TemporaryDirectory(prefix="tf-runbook-") as temporary:
         store = Store(Path(temporary) / "store")
         store.start(request.runbook.name)
-        ours, theirs = socket.socketpair()
-        output, output_end = os.pipe()
-        sys.stdout.flush()
-        sys.stderr.flush()
-        child = os.fork()
-        if child == 0:
-            ours.close()
-            os.close(output)
-            set_invocation(
-                replace(request.invocation, store_folder=store.folder, link=Link(theirs))
-            )
-            _become_ansible(request, temporary, output_end)
-        theirs.close()
-        os.close(output_end)
-        with ours:
-            supervisor = _Supervisor(child, ours, output, store, frontend)
-            status = supervisor.serve()
-        if stop := _why_unfinished(store, status, supervisor):
-            store.add(Stopped("localhost", stop))
+        if request.is_unpreviewed:
+            _gate_and_run(request, frontend, store, temporary)
+        else:
+            _run(request, frontend, store, temporary)
         return store.events()
+
+
+def _gate_and_run(request: Launch, frontend: Frontend, store: Store, temporary: str) -> None:
+    whole = UnpreviewedRun(
+        request.runbook,
+        request.variables,
+        request.invocation,
+        request.inventories,
+        request.limit,
+        store,
+        store.start(request.runbook.name).run_id,
+    )
+    try:
+        if method := whole.gate(frontend.ask, check=request.check):
+            approved = replace(request.invocation, approved_whole=method)
+            environment = whole.pinned_environment(Path(temporary))
+            request = replace(request, invocation=approved, environment=environment)
+            _run(request, frontend, store, temporary)
+            whole.record_end(finished=not store.find(Stopped))
+    except RunbookError as error:
+        if isinstance(error, GuardRefused):
+            store.add(Noted("localhost", Diagnosis(findings=[error.finding])))
+        store.add(Stopped("localhost", Stop(exit_code=error.exit_code, message=str(error))))
+
+
+def _run(request: Launch, frontend: Frontend, store: Store, temporary: str) -> None:
+    ours, theirs = socket.socketpair()
+    output, output_end = os.pipe()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    child = os.fork()
+    if child == 0:
+        ours.close()
+        os.close(output)
+        set_invocation(replace(request.invocation, store_folder=store.folder, link=Link(theirs)))
+        become_ansible(request, temporary, output_end)
+    theirs.close()
+    os.close(output_end)
+    with ours:
+        supervisor = _Supervisor(child, ours, output, store, frontend)
+        status = supervisor.serve()
+    if stop := _why_unfinished(store, status, supervisor):
+        store.add(Stopped("localhost", stop))
 
 
 class _Interrupt(BaseException):
@@ -176,87 +191,3 @@ def _why_unfinished(store: Store, status: int, supervisor: _Supervisor) -> Stop 
         exit_code=ExitCode.BAD_INPUT if bad_input else ExitCode.FAILED,
         message=f"Ansible stopped with status {status}: {' '.join(reason.split())[:600]}",
     )
-
-
-def _become_ansible(request: Launch, temporary: str, output: int) -> NoReturn:
-    status = 250
-    try:
-        # Ctrl-C goes to the parent alone, which knows how to stop safely.
-        os.setsid()
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        os.close(output)
-        os.environ.update(_environment(request, temporary))
-        _use_utf8_locale()
-        gc.disable()  # The process is short-lived, and collecting costs a fifth of its time.
-        from ansible.cli.playbook import main
-
-        main(_arguments(request))
-    except SystemExit as stop:
-        status = stop.code if isinstance(stop.code, int) else 1
-        if isinstance(stop.code, str):
-            print(stop.code, file=sys.stderr)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-            sys.stderr.flush()
-        os._exit(status)
-
-
-def _arguments(request: Launch) -> list[str]:
-    arguments = ["ansible-playbook", str(request.runbook.path)]
-    arguments += ["--extra-vars", json.dumps(_as_plain_text(request.variables))]
-    arguments += [f"--inventory={inventory}" for inventory in request.inventories]
-    arguments += [f"--limit={request.limit}"] if request.limit else []
-    arguments += ["--check"] if request.check else []
-    return arguments + ["-v"] * (request.verbosity - 1)
-
-
-def _as_plain_text(value: Any) -> Any:
-    """Extra variables are templates unless marked so."""
-    if isinstance(value, str):
-        return {"__ansible_unsafe": value}
-    if isinstance(value, Mapping):
-        return {key: _as_plain_text(item) for key, item in value.items()}
-    return [_as_plain_text(item) for item in value] if isinstance(value, list) else value
-
-
-def _environment(request: Launch, temporary: str) -> dict[str, str]:
-    """Settings that an ansible.cfg written for other playbooks must not change."""
-    settings = {
-        # First, or a copy of the collection from Galaxy would shadow this one.
-        "COLLECTIONS_PATH": str(collections_root()),
-        "COLLECTIONS_SCAN_SYS_PATH": "true",
-        "CALLBACK_PLUGINS": str(shipped_folder() / "callback_plugins"),
-        "STDOUT_CALLBACK": "default",
-        "STRATEGY": "linear",
-        "RUN_TAGS": "all",
-        "SKIP_TAGS": "never",
-        "LOCAL_TEMP": temporary,
-        "LOCALHOST_WARNING": "false",
-        "INVENTORY_UNPARSED_WARNING": "false",
-        "INVENTORY_ANY_UNPARSED_IS_FAILED": str(bool(request.inventories)),
-        "INVENTORY_UNPARSED_FAILED": str(bool(request.inventories)),
-        "HOST_PATTERN_MISMATCH": "error",
-        "ENABLE_TASK_DEBUGGER": "false",
-        "NOCOWS": "true",
-        "NOCOLOR": str(not request.colour),
-        "FORCE_COLOR": str(request.colour),
-    }
-    if not request.inventories:
-        # A default inventory could turn a run on one cluster into a run on many.
-        settings["INVENTORY"] = os.devnull
-    return {f"ANSIBLE_{name}": value for name, value in settings.items()}
-
-
-def _use_utf8_locale() -> None:
-    """Ansible refuses to start in any other, which cron and minimal images lack."""
-    for name in ("", "C.UTF-8", "en_US.UTF-8"):
-        with suppress(locale.Error, ValueError):
-            locale.setlocale(locale.LC_ALL, name)
-            if (locale.getlocale()[1] or "").lower() in ("utf-8", "utf8"):
-                os.environ.update({"LC_ALL": name} if name else {})
-                return

@@ -1,6 +1,7 @@
 """Finding runbooks, and reading what they say of themselves."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from tf_runbook.model.changes import Risk
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.wording import did_you_mean
 from tf_runbook.systems.files import read_yaml
+
+PREFIX = "tf_runbook.ops."
 
 _TASK_LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
 
@@ -30,6 +33,7 @@ class Runbook(Struct, frozen=True, kw_only=True):
     risk: Risk
     schema: dict[str, Any]
     plays: list[dict[str, Any]]
+    is_labelled: bool = True
 
     @property
     def inputs(self) -> dict[str, dict[str, Any]]:
@@ -39,7 +43,7 @@ class Runbook(Struct, frozen=True, kw_only=True):
 
     @property
     def tasks(self) -> list[dict[str, Any]]:
-        return [task for play in self.plays for task in _tasks_in(play)]
+        return [task for play in self.plays for task in tasks_in(play)]
 
 
 def collections_root() -> Path:
@@ -54,13 +58,19 @@ def shipped_folder() -> Path:
 
 
 def runbook_paths() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(shipped_folder().glob("*.yml"))}
+    """The shipped ones come first, so that a file in TF_RUNBOOK_PATH never replaces one."""
+    own = filter(None, os.environ.get("TF_RUNBOOK_PATH", "").split(os.pathsep))
+    paths: dict[str, Path] = {}
+    for folder in (shipped_folder(), *(Path(each).expanduser().absolute() for each in own)):
+        for path in sorted([*folder.glob("[!.]*.yml"), *folder.glob("[!.]*.yaml")]):
+            paths.setdefault(path.stem.replace("-", "_"), path)
+    return paths
 
 
 def find_runbook(name_or_file: str) -> Runbook:
     if "/" in name_or_file or name_or_file.endswith((".yml", ".yaml")):
         return load_runbook(Path(name_or_file).expanduser().absolute())
-    name = name_or_file.removeprefix("tf_runbook.ops.").replace("-", "_")
+    name = name_or_file.removeprefix(PREFIX).replace("-", "_")
     known = runbook_paths()
     if name not in known:
         hint = did_you_mean(name.lower(), known) or " `tf-runbook list` shows them all."
@@ -96,12 +106,22 @@ def load_runbook(path: Path) -> Runbook:
         risk=header.risk,
         schema=header.inputs,
         plays=plays,
+        is_labelled=declared is not None,
     )
 
 
-def _tasks_in(parent: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def action_of(task: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The short name and the arguments of one of the collection's actions; empty for another."""
+    key = next((key for key in task if str(key).startswith(PREFIX)), None)
+    if key is None:
+        return "", {}
+    given = (each for each in (task.get("args"), task[key]) if isinstance(each, dict))
+    return key.removeprefix(PREFIX), {k: v for each in given for k, v in each.items()}
+
+
+def tasks_in(parent: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for key in _TASK_LISTS:
         listed = parent.get(key)
         for task in listed if isinstance(listed, list) else ():
             if isinstance(task, dict):
-                yield from _tasks_in(task) if "block" in task else [task]
+                yield from tasks_in(task) if "block" in task else [task]

@@ -20,17 +20,18 @@ def command() -> None:
     with tempfile.TemporaryDirectory(prefix="tf-runbook-demo-") as temporary:
         lab = open_lab(Path(temporary, "lab"))
         from tf_runbook.lab.faults import FAILED_SLICE, STUCK_SLICE
+        from tf_runbook.lab.stand_in_google import CONTEXT
 
         environment = {
             **{key: value for key, value in os.environ.items() if "TF_RUNBOOK_" not in key},
-            "KUBECONFIG": str(lab.kubeconfig),
             "TF_RUNBOOK_STATE_DIR": str(Path(temporary, "state")),
         }
         try:
             start_with_faults(lab)
+            environment |= lab.environment
             _scene(
                 "1. A training job waits for a slice that will not form. Why?",
-                ["describe_slice", FAILED_SLICE],
+                ["describe_slice", FAILED_SLICE, "--context", CONTEXT],
                 ExitCode.FINDINGS,
                 environment,
             )

@@ -45,9 +45,9 @@ def start_with_faults(lab: "Lab") -> None:
         signal.signal(number, signal.default_int_handler)
     lab.start(tell)
     try:
-        tell("Loading faults, and a stand-in for GKE's slice controller")
+        tell("Loading faults, and stand-ins for GKE's slice controller and Google's APIs")
         load_faults(lab.api)
-        lab.start_stand_in()
+        lab.start_stand_ins()
     except BaseException:
         lab.stop()
         raise
@@ -63,7 +63,7 @@ def command() -> None:
 def up(folder: Path | None) -> None:
     """Start real etcd and kube-apiserver with faults to practise on.
 
-    It prints the line that points KUBECONFIG at the lab, for `eval "$(tf-runbook lab up)"`.
+    It prints the lines that point a shell at the lab, for `eval "$(tf-runbook lab up)"`.
     """
     lab = open_lab(folder)
     if lab.running:
@@ -76,7 +76,7 @@ def up(folder: Path | None) -> None:
         tell(
             "\n".join(["", *table, "", "Point your shell at it, then: tf-runbook run list_slices"])
         )
-    emit(f"export KUBECONFIG={shlex.quote(str(lab.kubeconfig))}")
+    emit("\n".join(f"export {key}={shlex.quote(value)}" for key, value in lab.environment.items()))
 
 
 @command.command()

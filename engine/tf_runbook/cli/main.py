@@ -13,7 +13,20 @@ from tf_runbook import __version__
 from tf_runbook.model.errors import BadInput, ExitCode, Refused, RunbookError
 from tf_runbook.model.wording import did_you_mean
 
-_COMMANDS = ("demo", "list", "show", "run", "verify", "explain", "history", "lab", "completion")
+_COMMANDS = (
+    "demo",
+    "list",
+    "show",
+    "run",
+    "verify",
+    "explain",
+    "history",
+    "undo",
+    "resume",
+    "lint",
+    "lab",
+    "completion",
+)
 
 
 class _Commands(click.Group):

@@ -60,6 +60,7 @@ class Conditions(Fields):
 class Taint(Fields):
     key: str
     effect: str
+    value: str = ""
 
 
 class NodeSpec(Fields):
@@ -127,6 +128,10 @@ class Event(Fields):
     series: EventSeries | None = None
     last_timestamp: datetime | None = None
     event_time: datetime | None = None
+
+    @property
+    def times(self) -> int:
+        return self.series.count if self.series else self.count
 
     @property
     def last_seen(self) -> datetime | None:

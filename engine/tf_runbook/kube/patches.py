@@ -1,35 +1,150 @@
-"""A change as a merge patch, and as the kubectl command that does the same."""
+"""A change as a merge patch, and as the command that does the same."""
 
+import copy
 import json
+from collections.abc import Iterable
 from typing import Any
 
-from tf_runbook.model.changes import Change, Selection
+from tf_runbook.model.changes import Change, Edit, Selection, Target
 from tf_runbook.model.wording import command
 
+Document = dict[str, Any]
+Path = tuple[str, ...]
 
-def value_at(document: Any, path: tuple[str, ...]) -> Any:
+LABELS = ("metadata", "labels")
+UID = ("metadata", "uid")
+
+
+def item_named(name: str) -> str:
+    """The part of a path that picks a list's item, such as a container."""
+    return f"[name={name}]"
+
+
+def is_item(key: str) -> bool:
+    return key.startswith("[name=")
+
+
+def value_at(document: Any, path: Path) -> Any:
     """None for an absent field, and for the empty list that Kubernetes treats as one."""
     for key in path:
-        document = document.get(key) if isinstance(document, dict) else None
+        if isinstance(document, list):
+            index = _index(document, key)
+            document = None if index is None else document[index]
+        else:
+            document = document.get(key) if isinstance(document, dict) else None
     return None if document == [] else document
 
 
-def merge_patch(change: Change) -> dict[str, Any]:
-    """The uid is immutable, so naming it makes the patch fail on a namesake."""
-    patch: dict[str, Any] = {"metadata": {"uid": change.target.uid}}
+def has_place_for(document: Document, path: Path) -> bool:
+    """Maps on the way to a field can be made, but a list's item cannot."""
+    items = (path[: n + 1] for n, key in enumerate(path[:-1]) if is_item(key))
+    return all(value_at(document, item) is not None for item in items)
+
+
+def edited(document: Document, edits: Iterable[Edit]) -> Document:
+    result = copy.deepcopy(document)
+    for edit in edits:
+        _put(result, edit.path, edit.after)
+    return result
+
+
+def _put(parent: Any, path: Path, value: Any) -> None:
+    key, rest = path[0], path[1:]
+    if isinstance(parent, list):
+        index = _index(parent, key)
+        if rest:
+            _put(parent[index], rest, value)  # type: ignore[index]
+        else:
+            place = slice(len(parent), None) if index is None else slice(index, index + 1)
+            parent[place] = [] if value is None else [value]
+    elif rest:
+        if not isinstance(parent.get(key), dict | list):
+            parent[key] = [] if is_item(rest[0]) else {}
+        _put(parent[key], rest, value)
+    elif value is None:
+        parent.pop(key, None)
+    else:
+        parent[key] = value
+
+
+def _index(items: list[Any], key: str) -> int | None:
+    names = (item.get("name") if isinstance(item, dict) else None for item in items)
+    return next((n for n, name in enumerate(names) if item_named(str(name)) == key), None)
+
+
+def merge_patch(change: Change, current: Document | None = None) -> Document:
+    """The uid is immutable, so naming it makes the patch fail on a namesake.
+
+    A merge patch replaces a list whole, so an edit inside one needs the `current` object.
+    """
+    patch: Document = {"metadata": {"uid": change.target.uid}}
+    result = edited(current or {}, change.edits) if reaches_into_a_list(change.edits) else {}
     for edit in change.edits:
+        depth = next((n for n, key in enumerate(edit.path) if is_item(key)), None)
+        path = edit.path[:depth]
         parent = patch
-        for key in edit.path[:-1]:
+        for key in path[:-1]:
             parent = parent.setdefault(key, {})
-        parent[edit.path[-1]] = edit.after
+        parent[path[-1]] = edit.after if depth is None else value_at(result, path)
     return patch
 
 
+def reaches_into_a_list(edits: Iterable[Edit]) -> bool:
+    return any(is_item(key) for edit in edits for key in edit.path)
+
+
+def json_patch_words(target: Target, edits: Iterable[Edit], current: Document) -> tuple[str, ...]:
+    """The kubectl command for edits inside lists, which shows nothing else of those lists."""
+    operations: list[Document] = [{"op": "test", "path": "/metadata/uid", "value": target.uid}]
+    for edit in edits:
+        after = edited(current, [edit])
+        # From the first part of the path that is missing on, the value is added whole.
+        depths = range(1, len(edit.path))
+        depth = next((n for n in depths if value_at(current, edit.path[:n]) is None), None)
+        path = edit.path[:depth]
+        pointer = "".join(f"/{_pointer_part(current, path, n)}" for n in range(len(path)))
+        if edit.after is None:
+            operations.append({"op": "remove", "path": pointer})
+        else:
+            verb = "add" if value_at(current, path) is None else "replace"
+            value = edit.after if depth is None else value_at(after, path)
+            operations.append({"op": verb, "path": pointer, "value": value})
+        current = after
+    return (*_kubectl("patch", target), "--type", "json", "-p", _compact(operations))
+
+
+def _pointer_part(document: Document, path: Path, position: int) -> str:
+    key = path[position]
+    if not is_item(key):
+        return key.replace("~", "~0").replace("/", "~1")
+    index = _index(value_at(document, path[:position]), key)
+    return "-" if index is None else str(index)
+
+
 def kubectl_command(change: Change, selection: Selection) -> str:
-    target = change.target
-    words = ["kubectl", change.verb, target.kind.lower(), target.name]
-    if target.namespace:
-        words += ["-n", target.namespace]
-    if change.verb == "patch":
-        words += ["--type", "merge", "-p", json.dumps(merge_patch(change), separators=(",", ":"))]
-    return command(*words, *selection.flags)
+    words = change.command or _words(change)
+    return command(*words, *(selection.flags if words[0] == "kubectl" else ()))
+
+
+def _words(change: Change) -> tuple[str, ...]:
+    if change.verb == "delete":
+        return _kubectl("delete", change.target)
+    if all(edit.path[:-1] == LABELS for edit in change.edits):
+        pairs = (e.path[-1] + ("-" if e.after is None else f"={e.after}") for e in change.edits)
+        replaces = any(None not in (edit.before, edit.after) for edit in change.edits)
+        return (*_kubectl("label", change.target), *pairs, *["--overwrite"] * replaces)
+    patch = _compact(merge_patch(change))
+    return (*_kubectl("patch", change.target), "--type", "merge", "-p", patch)
+
+
+def _kubectl(verb: str, target: Target) -> tuple[str, ...]:
+    # Kinds of different groups share names, such as Volcano's Job.
+    group = target.api_version.rpartition("/")[0]
+    is_custom = "." in group and not group.endswith(".k8s.io")
+    kind = target.kind.lower() + (f".{group}" if is_custom else "")
+    namespace = ("-n", target.namespace) if target.namespace else ()
+    return ("kubectl", verb, kind, target.name, *namespace)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))

@@ -22,7 +22,7 @@ def pods_on(reader: Reader, node_names: Collection[str]) -> list[Pod]:
     else:
         wanted = set(node_names)
         pods = [pod for pod in reader.find(PODS) if pod.spec.node_name in wanted]
-    working = (pod for pod in pods if not _is_finished(pod) and not _is_node_agent(pod))
+    working = (pod for pod in pods if not is_finished(pod) and not _is_node_agent(pod))
     return sorted(working, key=lambda pod: (pod.metadata.namespace, pod.metadata.name))
 
 
@@ -33,7 +33,7 @@ def workload_of(pod: Pod) -> str:
     return f"{kind}/{pod.metadata.namespace}/{name}"
 
 
-def _is_finished(pod: Pod) -> bool:
+def is_finished(pod: Pod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 

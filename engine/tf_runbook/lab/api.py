@@ -11,6 +11,7 @@ from typing import Any
 
 import urllib3
 
+from tf_runbook.kube.names import plural_of
 from tf_runbook.model.changes import Selection
 from tf_runbook.model.errors import RunbookError
 from tf_runbook.systems.kubernetes.kubeconfig import load_access
@@ -24,11 +25,9 @@ def timestamp(ago: timedelta = timedelta()) -> str:
 
 
 def path_of(item: Object, *, collection: bool = False) -> str:
-    kind = item["kind"].lower()
-    plural = kind[:-1] + "ies" if kind.endswith("y") else kind + ("es" if kind[-1] == "s" else "s")
     metadata = item["metadata"]
     name = None if collection else metadata["name"]
-    return api_path(item["apiVersion"], plural, metadata.get("namespace"), name)
+    return api_path(item["apiVersion"], plural_of(item["kind"]), metadata.get("namespace"), name)
 
 
 class LabApi:

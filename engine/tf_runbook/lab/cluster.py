@@ -19,6 +19,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tf_runbook.lab import stand_in_google
 from tf_runbook.lab.api import LabApi, Object
 from tf_runbook.lab.binaries import binaries_folder
 from tf_runbook.lab.processes import Processes
@@ -29,6 +30,7 @@ OPERATOR = "operator"
 SETUP = "lab-setup"
 
 _MARKER = "lab.json"
+_GOOGLE_PORT = "google.port"
 _START_TIMEOUT_S = 90
 _WRITE_VERBS = ("create", "update", "patch", "delete", "deletecollection")
 _AUDIT_POLICY = {
@@ -78,10 +80,21 @@ class Lab:
                 if not tries_left or "address already in use" not in str(error):
                     raise
 
-    def start_stand_in(self) -> None:
+    def start_stand_ins(self) -> None:
         module = "tf_runbook.lab.stand_in_controller"
         arguments = [sys.executable, "-P", "-m", module, str(self.setup_kubeconfig)]
         self.processes.start("stand-in-controller", arguments, dict(os.environ))
+        [port] = _free_ports(1)
+        (self.folder / _GOOGLE_PORT).write_text(str(port))
+        arguments = [sys.executable, "-P", "-m", stand_in_google.__name__, str(self.folder)]
+        self.processes.start("stand-in-google", [*arguments, str(port)], dict(os.environ))
+        self._wait_until(lambda: _is_listening(port))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Aims a run at the lab and its stand-ins."""
+        port = int((self.folder / _GOOGLE_PORT).read_text())
+        return {"KUBECONFIG": str(self.kubeconfig), **stand_in_google.environment_for(port)}
 
     def stop(self) -> int:
         """End the processes that this lab started and remove its folder; gives their number."""
@@ -102,7 +115,8 @@ class Lab:
         return [event for event in events if event["stage"] == "RequestReceived"]
 
     def writes(self, since: int = 0) -> list[Object]:
-        return [event for event in self.requests(since) if event["verb"] in _WRITE_VERBS]
+        """Without dry runs and access reviews, which store nothing."""
+        return list(filter(_is_write, self.requests(since)))
 
     def _claim_folder(self) -> None:
         self.stop()
@@ -154,6 +168,17 @@ def _free_ports(count: int) -> list[int]:
         for listener in listeners:
             listener.bind(("127.0.0.1", 0))
         return [listener.getsockname()[1] for listener in listeners]
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _is_write(event: Object) -> bool:
+    is_question = event.get("objectRef", {}).get("resource") == "selfsubjectaccessreviews"
+    is_dry_run = "dryRun=All" in event["requestURI"]
+    return event["verb"] in _WRITE_VERBS and not is_question and not is_dry_run
 
 
 def _write_signing_key(folder: Path) -> None:
@@ -219,7 +244,10 @@ def _kubeconfig(port: int, certificate: bytes, user: str, token: str) -> str:
             "kind": "Config",
             "current-context": "lab",
             "clusters": [{"name": "lab", "cluster": cluster}],
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
+            "contexts": [
+                {"name": name, "context": {"cluster": "lab", "user": user}}
+                for name in ("lab", stand_in_google.CONTEXT)
+            ],
             "users": [{"name": user, "user": {"token": token}}],
         }
     )

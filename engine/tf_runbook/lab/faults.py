@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from tf_runbook.lab import definitions
-from tf_runbook.lab.api import LabApi
+from tf_runbook.lab.api import LabApi, Object, timestamp
 from tf_runbook.lab.objects import (
     HANG_ANNOTATION,
     cube_nodes,
@@ -95,3 +95,26 @@ def _load_slices(api: LabApi) -> None:
         ]
     )
     api.delete_since(stuck, timedelta(minutes=42))
+
+
+def log_entries(project_id: str) -> list[Object]:
+    """Made up, for the stand-in for Cloud Logging."""
+    logs = f"projects/{project_id}/logs"
+    created = {
+        "methodName": "io.gke.accelerator.v1beta1.slices.create",
+        "resourceName": f"accelerator.gke.io/v1beta1/slices/{FAILED_SLICE}",
+        "authenticationInfo": {"principalEmail": "system:serviceaccount:kueue:slice-bridge"},
+    }
+    return [
+        {
+            "timestamp": timestamp(timedelta(minutes=14, seconds=2)),
+            "logName": f"{logs}/cloudaudit.googleapis.com%2Factivity",
+            "protoPayload": created,
+        },
+        {
+            "timestamp": timestamp(timedelta(minutes=13)),
+            "logName": f"{logs}/slice-controller",
+            "severity": "ERROR",
+            "textPayload": f"Slice {FAILED_SLICE}: AttachMIGsToMMIG failed",
+        },
+    ]

@@ -59,23 +59,41 @@ class Target(Struct, frozen=True, kw_only=True):
         return "/".join(filter(None, (self.kind, self.namespace, self.name)))
 
 
-class Edit(Struct, frozen=True, kw_only=True):
-    """One touched field: a scalar or a whole list. None stands for absent."""
+class Edit(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One touched field. None stands for absent, and `[name=X]` in a path for a list's item.
+
+    The values of a `secret` one are fingerprints.
+    """
 
     path: tuple[str, ...]
     before: Any
     after: Any
+    secret: bool = False
+
+    @property
+    def field(self) -> str:
+        return ".".join(self.path).replace(".[", "[")
 
 
-class Guard(Struct, frozen=True, kw_only=True):
+class Premise(Struct, frozen=True, kw_only=True):
+    """A field that a change does not touch, but is right only while it has this value."""
+
+    path: tuple[str, ...]
+    value: Any
+
+
+class Guard(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A named check that must pass again just before the write."""
 
     check: str
     arguments: dict[str, Any] = {}
+    at_write_only: bool = False
+    """It holds only once earlier changes of the plan are made."""
 
 
-class Change(Struct, frozen=True, kw_only=True):
-    verb: Literal["patch", "delete"]
+class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    verb: Literal["patch", "delete", "update", "run"]
+    """`update` is for a GKE cluster, and `run` for a runbook that cannot be previewed."""
     target: Target
     summary: str
     edits: tuple[Edit, ...]
@@ -83,10 +101,22 @@ class Change(Struct, frozen=True, kw_only=True):
     disturbs: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     guards: tuple[Guard, ...] = ()
+    premises: tuple[Premise, ...] = ()
+    batch: str | None = None
+    """Neighbours in a plan with the same batch may be made at once, in any order."""
+    command: tuple[str, ...] = ()
+    """The same change by hand, where that does not follow from the edits."""
+    max_wait_s: float = 0
+    """For a change that the system makes in the background."""
+
+    @property
+    def paths(self) -> list[tuple[str, ...]]:
+        """The fields that it touches or relies on."""
+        return [edit.path for edit in self.edits] + [premise.path for premise in self.premises]
 
     @property
     def risk(self) -> Risk:
-        harmless = self.verb == "patch" and self.reversible and not self.disturbs
+        harmless = self.verb in ("patch", "update") and self.reversible and not self.disturbs
         return "medium" if harmless else "high"
 
 
@@ -94,6 +124,8 @@ class Proposal(Diagnosis, kw_only=True):
     """What a staging step adds to the report and to the plan."""
 
     changes: list[Change] = []
+    secrets: dict[str, Any] = {}
+    """The values to write for secret edits, by fingerprint. They stay in memory."""
 
 
 class PlannedChange(Struct, frozen=True, kw_only=True):
@@ -109,6 +141,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     entries: tuple[PlannedChange, ...]
     min_risk: Risk = "low"
+    warnings: tuple[str, ...] = ()
 
     @property
     def risk(self) -> Risk:

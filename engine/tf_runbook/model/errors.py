@@ -29,6 +29,10 @@ class Refused(RunbookError):
     exit_code = ExitCode.NOTHING_CHANGED
 
 
+class Stale(Refused):
+    """An object is no longer as the plan shows it."""
+
+
 class GuardRefused(Refused):
     """A refusal whose finding says what to do instead."""
 
@@ -39,6 +43,10 @@ class GuardRefused(Refused):
 
 class Unreadable(RunbookError):
     """A system gave no usable answer. This never means "empty" or "healthy"."""
+
+
+class Forbidden(Unreadable):
+    """The API server's RBAC refused a read."""
 
 
 class NotServed(Unreadable):

@@ -16,6 +16,8 @@ class PastPlan(Struct, frozen=True, kw_only=True):
     decision: Literal["approved", "refused", "checked", "unanswered"]
     detail: str | None
     plan: PlanReport
+    undoes: str | None = None
+    resumes: str | None = None
 
 
 class PastRun(Struct, frozen=True, kw_only=True):

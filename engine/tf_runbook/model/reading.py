@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -21,21 +21,39 @@ class Resource(Struct, Generic[T], frozen=True, kw_only=True):
     group: str = ""
     versions: tuple[str, ...] = ("v1",)
     if_not_served: str = ""
+    metadata_only: bool = False
+    """Ask the server to leave out the rest, which for a node is most of it."""
 
     @property
     def full_name(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 
+def whole_objects(api_version: str, kind: str, plural: str) -> Resource[dict[str, Any]]:
+    """They may hold secrets, so they are never read through a cache."""
+    group, _, version = api_version.rpartition("/")
+    return Resource(kind=kind, plural=plural, group=group, versions=(version,), shape=dict)
+
+
 class Query(Struct, frozen=True, kw_only=True):
     """Objects with one of the values of each label, and the value of each field.
 
-    A label with no values need only exist.
+    A label with no values need only exist. `selector` is a label selector as for kubectl.
     """
 
     namespace: str | None = None
     labels: Mapping[str, Sequence[str]] = {}
     fields: Mapping[str, str] = {}
+    selector: str = ""
+
+
+class ServedKind(Struct, frozen=True, kw_only=True):
+    """A kind of object, as the cluster names it."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
 
 
 class Reader(Protocol):
@@ -46,6 +64,9 @@ class Reader(Protocol):
 
     def find(self, resource: Resource[T], *queries: Query) -> list[T]:
         """The matches of each query in turn; with no query, every object."""
+
+    def look_up(self, api_version: str, kind: str) -> ServedKind:
+        """By its kind, plural or short name, in any case."""
 
     def now(self) -> datetime:
         """The time by the clock that stamped the objects."""

@@ -25,6 +25,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     status: Status
     detail: str | None = None
     audit_id: str | None = None
+    in_doubt: bool = False
+    """It counts as failed, but the write may have been made."""
 
 
 class ChangeReport(Struct, frozen=True, kw_only=True):
@@ -41,6 +43,7 @@ class ChangeReport(Struct, frozen=True, kw_only=True):
     disturbs: tuple[str, ...]
     detail: str | None = None
     audit_id: str | None = None
+    in_doubt: bool = False
 
 
 class PlanReport(Struct, frozen=True, kw_only=True):
@@ -92,9 +95,11 @@ def describe_plan(plan: Plan, outcomes: Mapping[int, Outcome] | None = None) -> 
                 disturbs=entry.change.disturbs,
                 detail=outcome.detail,
                 audit_id=outcome.audit_id,
+                in_doubt=outcome.in_doubt,
             )
         )
-    warnings = dict.fromkeys(text for entry in plan.entries for text in entry.change.warnings)
+    own = (text for entry in plan.entries for text in entry.change.warnings)
+    warnings = dict.fromkeys((*own, *plan.warnings))
     return PlanReport(digest=plan.digest, risk=plan.risk, warnings=list(warnings), changes=changes)
 
 

@@ -1,26 +1,57 @@
-"""From staged changes to one plan."""
+"""From staged changes to one plan, and from a plan to the batches that are written together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from tf_runbook.model.changes import Plan, PlannedChange, Risk, highest
+from tf_runbook.model.changes import Change, Plan, PlannedChange, Risk, highest
 from tf_runbook.model.errors import BadInput
+
+Numbered = tuple[int, PlannedChange]
+"""An entry with its position in the plan."""
 
 
 def assemble(staged: Iterable[PlannedChange], *, ceiling: Risk, min_risk: Risk) -> Plan:
-    entries: dict[object, PlannedChange] = {}
+    entries = []
+    by_target: dict[object, list[Change]] = {}
     for entry in staged:
-        # Two inventory hosts can be one cluster.
-        first = entries.setdefault((entry.cluster.identity, entry.change.target.uid), entry)
-        if first.change != entry.change:
+        earlier = by_target.setdefault((entry.cluster.identity, entry.change.target.uid), [])
+        if entry.change in earlier:
+            continue  # Two inventory hosts can be one cluster.
+        if any(_voids(first, entry.change) for first in earlier):
             raise BadInput(
                 f"Two different changes are staged for {entry.change.target}, and the first "
                 "would void the second. Give each its own play."
             )
-    plan = Plan(entries=tuple(entries.values()), min_risk=min_risk)
-    computed = highest("low", *(entry.change.risk for entry in plan.entries))
+        earlier.append(entry.change)
+        entries.append(entry)
+    computed = highest("low", *(entry.change.risk for entry in entries))
     if highest(computed, ceiling) != ceiling:
         raise BadInput(
             f"The runbook is labelled {ceiling} risk, but its plan is {computed}. "
             "Correct the risk in vars.tf_runbook."
         )
-    return plan
+    return Plan(entries=tuple(entries), min_risk=min_risk)
+
+
+def _voids(first: Change, second: Change) -> bool:
+    return first.verb == "delete" or any(
+        path[: len(edit.path)] == edit.path[: len(path)]
+        for edit in first.edits
+        for path in second.paths
+    )
+
+
+def batches(entries: Iterable[Numbered]) -> Iterator[list[Numbered]]:
+    """In the plan's order. A change with no batch is one by itself."""
+    batch: list[Numbered] = []
+    key = None
+    for index, entry in entries:
+        change = entry.change
+        kind = change.target.api_version, change.target.plural
+        own = entry.selection, change.batch, kind, change.guards
+        if batch and (change.batch is None or own != key):
+            yield batch
+            batch = []
+        batch.append((index, entry))
+        key = own
+    if batch:
+        yield batch

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from tf_runbook.model.changes import Plan
 from tf_runbook.model.errors import Refused
 
-Method = Literal["digest", "yes-flag", "typed-yes", "typed-name"]
+Method = Literal["digest", "yes-flag", "typed-yes", "typed-name", "whole-runbook"]
 
 Ask = Callable[[str], str | None]
 """Shows the plan and a question; gives the line typed, or None if nobody is at a terminal."""
@@ -19,13 +19,19 @@ class Offer(NamedTuple):
     yes: bool = False
 
 
+class WrongDigest(Refused):
+    def __init__(self, digest: str) -> None:
+        super().__init__(
+            f"The digest {digest!r} is not this plan's: it is mistyped, or stale because "
+            "the objects have changed. Review the plan again."
+        )
+        self.digest = digest
+
+
 def approve(plan: Plan, offer: Offer, ask: Ask) -> Method:
     if offer.digest is not None:
         if offer.digest.strip().lower() != plan.digest:
-            raise Refused(
-                f"The digest {offer.digest!r} is not this plan's: it is mistyped, or stale because "
-                "the objects have changed. Review the plan again."
-            )
+            raise WrongDigest(offer.digest)
         return "digest"
     if offer.yes:
         if plan.risk == "high":
@@ -60,7 +66,8 @@ def _answer(ask: Ask, question: str) -> str:
 def _challenge(plan: Plan) -> tuple[str, str]:
     first = plan.entries[0]
     if len({entry.cluster.identity for entry in plan.entries}) > 1:
-        return "the number of hosts", str(len({entry.host for entry in plan.entries}))
+        hosts = {(entry.host, entry.cluster.identity) for entry in plan.entries}
+        return "the number of hosts", str(len(hosts))
     if len({entry.change.target.uid for entry in plan.entries}) > 1:
         return "the cluster's name", first.cluster.name
     return f"the {first.change.target.kind}'s name", first.change.target.name

@@ -1,10 +1,14 @@
 """Reading the journal back."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from tf_runbook.model.changes import Edit
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.history import PastPlan, PastRun
 from tf_runbook.model.report import Outcome, describe_plan
@@ -75,28 +79,59 @@ def read_records(path: Path) -> tuple[list[AnyRecord], list[str]]:
     return records, problems
 
 
-def read_run(run_id: str) -> PastRun:
+class Recorded(NamedTuple):
+    """One plan, and all that the journal says became of it."""
+
+    planned: Planned
+    decided: Decided | None
+    outcomes: dict[int, Outcome]
+    stored: dict[int, tuple[Edit, ...]]
+
+    @property
+    def has_written(self) -> bool:
+        return any(each.status == "applied" or each.in_doubt for each in self.outcomes.values())
+
+
+def read_plans(run_id: str) -> tuple[list[Recorded], list[str]]:
     records, problems = read_records(journal_folder() / f"{run_id}.jsonl")
     plans = [
-        _past_plan(planned, [record for record in records if record.plan_id == planned.plan_id])
+        _recorded(planned, [record for record in records if record.plan_id == planned.plan_id])
         for planned in records
         if isinstance(planned, Planned)
     ]
-    return PastRun(run_id=run_id, plans=plans, problems=problems)
+    return plans, problems
 
 
-def _past_plan(planned: Planned, records: list[AnyRecord]) -> PastPlan:
+def runs_that_mention(text: str) -> Iterator[str]:
+    """Newest first. A search of the bytes, since decoding every plan would be slow."""
+    for run_id in run_ids():
+        with suppress(OSError):
+            if text.encode() in (journal_folder() / f"{run_id}.jsonl").read_bytes():
+                yield run_id
+
+
+def _recorded(planned: Planned, records: list[AnyRecord]) -> Recorded:
     decided = next((record for record in records if isinstance(record, Decided)), None)
-    outcomes = {}
+    outcomes, stored = {}, {}
     if decided and decided.decision == "approved":
         outcomes = dict.fromkeys(range(len(planned.plan.entries)), Outcome(status="skipped"))
     for record in records:
         if isinstance(record, Intended):
             outcomes[record.index] = Outcome(
-                status="failed", detail=_UNANSWERED, audit_id=record.audit_id
+                status="failed", detail=_UNANSWERED, audit_id=record.audit_id, in_doubt=True
             )
         elif isinstance(record, Ended):
-            outcomes[record.index] = record.outcome
+            outcomes[record.index], stored[record.index] = record.outcome, record.stored
+    return Recorded(planned, decided, outcomes, stored)
+
+
+def read_run(run_id: str) -> PastRun:
+    plans, problems = read_plans(run_id)
+    return PastRun(run_id=run_id, plans=list(map(_past_plan, plans)), problems=problems)
+
+
+def _past_plan(recorded: Recorded) -> PastPlan:
+    planned, decided = recorded.planned, recorded.decided
     return PastPlan(
         time=planned.time,
         runbook=planned.runbook,
@@ -104,5 +139,7 @@ def _past_plan(planned: Planned, records: list[AnyRecord]) -> PastPlan:
         reason=planned.reason,
         decision=decided.decision if decided else "unanswered",
         detail=decided.detail if decided else None,
-        plan=replace(describe_plan(planned.plan, outcomes), digest=planned.digest),
+        plan=replace(describe_plan(planned.plan, recorded.outcomes), digest=planned.digest),
+        undoes=planned.undoes,
+        resumes=planned.resumes,
     )

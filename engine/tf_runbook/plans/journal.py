@@ -34,6 +34,11 @@ class Planned(Record, kw_only=True, tag="plan"):
     digest: str
     risk: Risk
     plan: Plan
+    undoes: str | None = None
+    resumes: str | None = None
+    """The first run of those that this one carries on."""
+    is_last: bool = True
+    """False if the runbook has a later play that may change something."""
 
 
 class Decided(Record, kw_only=True, tag="decision"):
@@ -53,6 +58,8 @@ class Intended(Record, kw_only=True, tag="intent"):
 class Ended(Record, kw_only=True, tag="outcome"):
     index: int
     outcome: Outcome
+    stored: tuple[Edit, ...] = ()
+    """The edits as the server stored them, where it normalised a value or filled in defaults."""
 
 
 AnyRecord = Planned | Decided | Intended | Ended

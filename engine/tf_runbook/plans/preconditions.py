@@ -1,50 +1,80 @@
-"""Whether the cluster is still as a plan assumed. Nothing here reads from a cache."""
+"""Whether a change's target is still as the plan shows it, and its guards still pass."""
 
-from typing import Any
+from functools import cache
+from typing import Literal, NamedTuple
 
-from tf_runbook.kube.patches import value_at
-from tf_runbook.model.changes import Change, Target
-from tf_runbook.model.errors import Refused
-from tf_runbook.model.reading import Resource
-from tf_runbook.slices.guards import GUARDS
-from tf_runbook.systems.kubernetes.reader import LiveReader
-from tf_runbook.systems.kubernetes.transport import Transport
+from tf_runbook.kube.memo import MemoReader
+from tf_runbook.kube.patches import UID, Document, has_place_for, value_at
+from tf_runbook.kube.secrets import value_for
+from tf_runbook.model.changes import Change
+from tf_runbook.model.errors import Refused, Stale
+from tf_runbook.model.guarding import Situation
+from tf_runbook.objects import guards as object_guards
+from tf_runbook.plans.site import Site
+from tf_runbook.slices import addon
+from tf_runbook.slices import guards as slice_guards
 
-
-def read_target(transport: Transport, target: Target) -> dict[str, Any] | None:
-    group, _, version = target.api_version.rpartition("/")
-    resource = Resource(
-        kind=target.kind, plural=target.plural, group=group, versions=(version,), shape=dict
-    )
-    return LiveReader(transport).get(resource, target.name, target.namespace)
+_GUARDS = {**slice_guards.GUARDS, **addon.GUARDS, **object_guards.GUARDS}
 
 
-def check_preconditions(transport: Transport, change: Change) -> str:
-    """Refuse unless the change still holds; give the resource version that it holds for.
+class Standing(NamedTuple):
+    state: Literal["to-do", "done", "gone", "replaced", "changed"]
+    why: str = ""
 
-    The target is read before the guards run, so a write with that version fails if the
-    target changed while they ran.
-    """
+
+def standing_of(change: Change, current: Document | None) -> Standing:
     target = change.target
-    current = read_target(transport, target)
     if current is None:
-        raise Refused(f"The plan is stale: {target} no longer exists.")
-    if value_at(current, ("metadata", "uid")) != target.uid:
-        raise Refused(f"The plan is stale: {target} was re-created, and is another object now.")
-    for edit in change.edits:
-        if value_at(current, edit.path) != edit.before:
-            raise Refused(f"The plan is stale: {'.'.join(edit.path)} of {target} has changed.")
-    for guard in change.guards:
-        GUARDS[guard.check](LiveReader(transport), target, **guard.arguments)
-    return str(value_at(current, ("metadata", "resourceVersion")))
-
-
-def has_taken_effect(transport: Transport, change: Change) -> bool:
-    current = read_target(transport, change.target)
-    if current is None or value_at(current, ("metadata", "uid")) != change.target.uid:
-        # Removing the last finalizer ends an object, as deleting it does.
-        frees_it = any(edit.path == ("metadata", "finalizers") for edit in change.edits)
-        return change.verb == "delete" or frees_it
+        return Standing("gone", f"{target} no longer exists")
+    if value_at(current, UID) != target.uid:
+        return Standing("replaced", f"{target} was re-created, and is another object now")
+    values = [(edit, value_for(edit, current, target.uid)) for edit in change.edits]
     if change.verb == "delete":
-        return value_at(current, ("metadata", "deletionTimestamp")) is not None
-    return all(value_at(current, edit.path) == edit.after for edit in change.edits)
+        if value_at(current, ("metadata", "deletionTimestamp")):
+            return Standing("done", f"{target} is already being deleted")
+    elif all(value == edit.after for edit, value in values):
+        return Standing("done", f"{target} is already as planned")
+    for edit, value in values:
+        if value != edit.before or not has_place_for(current, edit.path):
+            return Standing("changed", f"{edit.field} of {target} has changed")
+    for premise in change.premises:
+        if value_at(current, premise.path) != premise.value:
+            return Standing("changed", f"{'.'.join(premise.path)} of {target} has changed")
+    return Standing("to-do")
+
+
+def has_taken_effect(change: Change, current: Document | None) -> bool:
+    state = standing_of(change, current).state
+    # Removing the last finalizer ends an object, as deleting it does.
+    frees_it = any(edit.path == ("metadata", "finalizers") for edit in change.edits)
+    ends_it = change.verb == "delete" or frees_it
+    return state == "done" or (ends_it and state in ("gone", "replaced"))
+
+
+class Inspection:
+    """One look at the cluster. Changes checked in it share their guards' reads.
+
+    Read a target before it is checked: a write with that version then fails if the target
+    changed while the guards ran.
+    """
+
+    def __init__(self, site: Site, *, at_write: bool) -> None:
+        self._reader = MemoReader(site.reader)
+        self._gke_at_rest = cache(site.gke_at_rest)
+        self._at_write = at_write
+
+    def why_needless(self, change: Change, current: Document | None) -> str | None:
+        """None if the change is to be made. Refuses if it is stale, or a guard says no."""
+        state, why = standing_of(change, current)
+        # One of many nodes may be scaled away at any time.
+        if state == "done" or (state == "gone" and (change.verb == "delete" or change.batch)):
+            return f"{why}."
+        if current is None or state != "to-do":
+            raise Stale(f"The plan is stale: {why}.")
+        situation = Situation(self._reader, change, current, self._gke_at_rest)
+        for guard in change.guards:
+            if guard.check not in _GUARDS:
+                raise Refused(f"This release has no guard {guard.check}. Upgrade tf-runbook.")
+            if self._at_write or not guard.at_write_only:
+                _GUARDS[guard.check](situation, **guard.arguments)
+        return None

@@ -7,8 +7,8 @@ from datetime import UTC
 from tf_runbook.model.findings import Cell
 from tf_runbook.model.history import PastPlan, PastRun
 from tf_runbook.model.wording import some
+from tf_runbook.reports.plans import render_plan
 from tf_runbook.reports.terminal import Style, paragraphs
-from tf_runbook.reports.text import render_plan
 
 
 def render_runs(runs: Sequence[PastRun], style: Style) -> str:
@@ -37,6 +37,8 @@ def render_run(run: PastRun, style: Style) -> str:
             *style.field("When", f"{past.time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"),
             *style.field("Who", past.who),
             *style.field("Why", past.reason or "no reason given"),
+            *style.field("Undoes", *filter(None, [past.undoes])),
+            *style.field("Resumes", *filter(None, [past.resumes])),
             *style.field("Decision", past.decision + (f": {past.detail}" if past.detail else "")),
         ]
         blocks += [about, render_plan(past.plan, style)]

@@ -11,7 +11,7 @@ from tf_runbook.model.findings import Cell
 _CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "32", "yellow": "33", "cyan": "36"}
 _TONES = {
     "red": ("error", "high", "failed", "FAIL", "UNHEALTHY", "missing", "refused"),
-    "yellow": ("warning", "unknown", "medium", "warn", "DEGRADED"),
+    "yellow": ("warning", "unknown", "medium", "warn", "DEGRADED", "in doubt"),
     "green": ("ok", "low", "applied", "pass", "HEALTHY", "ACTIVE", "approved"),
     "dim": ("info", "skipped"),
 }

@@ -1,18 +1,18 @@
 """The report for people: verdict, cause, evidence, next command."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 
-from tf_runbook.model.changes import Edit
 from tf_runbook.model.errors import ExitCode
 from tf_runbook.model.findings import SEVERITIES, Finding, Table
-from tf_runbook.model.report import ChangeReport, PlanReport, Report
-from tf_runbook.model.wording import counted
+from tf_runbook.model.report import PlanReport, Report
 from tf_runbook.reports.manifests import render_located
+from tf_runbook.reports.plans import render_plan
 from tf_runbook.reports.terminal import Style, paragraphs, printable
 
+_UNAPPROVABLE = ("run.permission-missing", "run.dry-run-refused")
 _MOST_PODS = 8
+_MOST_TIMELINE_ROWS = 100
 
 
 def render_report(
@@ -40,7 +40,7 @@ def render_report(
             "To apply exactly this plan:",
             "  " + style.paint(approve_with + open_plan.digest, "cyan"),
         ]
-        if open_plan and approve_with
+        if open_plan and approve_with and not any(f.id in _UNAPPROVABLE for f in report.findings)
         else [],
     )
 
@@ -67,44 +67,6 @@ def render_finding(found: Finding, style: Style) -> list[str]:
     ]
 
 
-def render_plan(plan: PlanReport, style: Style, *, brief: bool = False) -> list[str]:
-    lines = [
-        f"{style.paint('Plan', 'bold')}  {counted(len(plan.changes), 'change')}, "
-        f"{style.graded(plan.risk)} risk, digest {style.paint(plan.digest, 'bold')}"
-    ]
-    cluster = None
-    for change in plan.changes:
-        if change.cluster != cluster:
-            cluster = change.cluster
-            user = f", as {cluster.user}" if cluster.user else ""
-            lines += style.field("Cluster", f"{cluster.name} ({cluster.server}){user}")
-        lines += _change(change, style, brief)
-    return lines + ([] if brief else style.field("Warning", *plan.warnings, tone="yellow"))
-
-
-def _change(change: ChangeReport, style: Style, brief: bool) -> Iterator[str]:
-    status = style.graded(change.status) + " " * (10 - len(change.status))
-    yield f"  {status}{style.paint(change.target, 'bold')}: {printable(change.summary)}"
-    yield from style.field("Detail", *filter(None, [change.detail]), indent=4)
-    yield from style.field("Audit id", *filter(None, [change.audit_id]), indent=4)
-    if brief:
-        return
-    yield from style.field("Uid", change.uid, indent=4)
-    for edit in change.diff:
-        yield from _diff(edit, style)
-    yield from style.field("Same as", change.command, tone="cyan", whole=True, indent=4)
-    yield from style.field("Disturbs", *change.disturbs or ["no running workload"], indent=4)
-    if not change.reversible:
-        yield from style.field("Undo", "This cannot be undone.", tone="red", indent=4)
-
-
-def _diff(edit: Edit, style: Style) -> Iterator[str]:
-    path = ".".join(edit.path)
-    for sign, value, tone in (("-", edit.before, "red"), ("+", edit.after, "green")):
-        if value is not None:
-            yield from style.prose(f"{sign} {path}: {json.dumps(value)}", 4, tone)
-
-
 def _heading(report: Report, style: Style) -> list[str]:
     where = ", ".join(cluster.name for cluster in report.clusters)
     counts = Counter(found.severity for found in report.findings)
@@ -125,8 +87,11 @@ def _table(table: Table, style: Style) -> list[str]:
     rows = table.rows
     if table.id == "pods":
         rows = sorted(rows, key=lambda row: row["phase"] == "Running")[:_MOST_PODS]
+    elif table.id == "timeline":
+        rows = rows[-_MOST_TIMELINE_ROWS:]
     hidden = len(table.rows) - len(rows)
-    more = style.prose(f"and {hidden} more; -o json lists them all", 2, "dim") if hidden else []
+    which = "earlier" if table.id == "timeline" else "more"
+    more = style.prose(f"and {hidden} {which}; -o json lists them all", 2, "dim") if hidden else []
     return [style.paint(title, "bold"), *style.table(rows), *more]
 
 
@@ -138,7 +103,19 @@ def _ending(report: Report, plans: list[PlanReport], style: Style) -> list[str]:
     if statuses["applied"] or statuses["failed"]:
         done = ", ".join(f"{count} {status}" for status, count in statuses.items())
         lines += style.prose(f"Changes: {done}.", tone="bold")
-        lines.append(f"The record: {style.paint(f'tf-runbook history {report.run_id}', 'cyan')}")
+        for label, verb in _ways_on(report, plans):
+            lines.append(f"{label}: {style.paint(f'tf-runbook {verb} {report.run_id}', 'cyan')}")
     elif plans or report.exit_code == ExitCode.NOTHING_CHANGED:
         lines += style.prose("Nothing was changed.", tone="bold")
     return lines
+
+
+def _ways_on(report: Report, plans: list[PlanReport]) -> Iterator[tuple[str, str]]:
+    yield "The record", "history"
+    changes = [change for plan in plans for change in plan.changes]
+    if any(change.target.startswith("Runbook/") for change in changes):
+        return
+    if report.error and any(change.status in ("failed", "skipped") for change in changes):
+        yield "To finish", "resume"
+    if any(c.reversible and (c.status == "applied" or c.in_doubt) for c in changes):
+        yield "To go back", "undo"

@@ -1,118 +1,137 @@
 """The `apply` step. The first host to arrive gates the whole plan; each then writes its part."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from tf_runbook.model.changes import Plan, PlannedChange, Risk, Selection
-from tf_runbook.model.errors import ChangeFailed, Refused, RunbookError
+from msgspec.structs import replace
+
+from tf_runbook.model.changes import Plan, Risk, highest
+from tf_runbook.model.errors import GuardRefused, Refused
+from tf_runbook.model.findings import Diagnosis
+from tf_runbook.model.permissions import Permission
 from tf_runbook.model.report import Outcome
-from tf_runbook.plans.assembly import assemble
+from tf_runbook.plans.assembly import Numbered, assemble, batches
 from tf_runbook.plans.execution import Execution
-from tf_runbook.plans.gate import approve
-from tf_runbook.plans.journal import Decided, Journal, Planned, who_runs_this
-from tf_runbook.plans.preconditions import check_preconditions
-from tf_runbook.runs import logins
+from tf_runbook.plans.gate import Method, approve
+from tf_runbook.plans.journal import Journal, Planned, who_runs_this
+from tf_runbook.plans.preflight import Preflight, Targets, check_plan, run_preflight
+from tf_runbook.plans.recording import decide_on_record
 from tf_runbook.runs.step import Step
-from tf_runbook.runs.store import Approved, Attempted, Gated, Staged, Stopped
+from tf_runbook.runs.store import Approved, Attempted, Gated, Recovering, Staged, Stopped
 from tf_runbook.runs.summary import summarise
-from tf_runbook.systems.kubernetes.transport import Transport
+
+# A write names the version that was read, so an old read costs only a second try.
+_FRESH_S = 5
 
 
 class StoppedEarlier(Refused):
     """Its cause is in the report already."""
 
 
-def apply(step: Step, hosts: Sequence[str], min_risk: Risk) -> int:
-    """Returns the number of changes that this host made, or would make under `--check`."""
-    with step.store.lock("gate"):
-        require_no_stop(step)
-        gated = next((g for g in step.store.find(Gated) if g.play == step.play), None)
-        gated = gated or _hold_gate(step, hosts, min_risk)
-        own = [(i, entry) for i, entry in enumerate(gated.plan.entries) if entry.host == step.host]
-        if own and not step.check_mode:
-            if Approved(step.play) not in step.store.find(Approved):
-                raise Refused("The plan was not approved.")
-            _write(step, gated.plan_id, own)
-        return len(own)
+@dataclass
+class Applying:
+    step: Step
+    hosts: Sequence[str]
+    min_risk: Risk
+    later: Sequence[Permission]
+    """What the steps after this one need."""
+    applies: int
+    """How many the runbook has, in all its plays."""
+    _targets: Targets = field(default_factory=dict)
+    _read_at: float = 0
+
+    def run(self) -> int:
+        """Returns the number of changes that this host made, or would make under `--check`."""
+        step = self.step
+        with step.store.lock("gate"):
+            require_no_stop(step)
+            gated = next((g for g in step.store.find(Gated) if g.play == step.play), None)
+            gated = gated or self._hold_gate()
+            own = [(i, e) for i, e in enumerate(gated.plan.entries) if e.host == step.host]
+            if own and not step.check_mode:
+                if Approved(step.play) not in step.store.find(Approved):
+                    raise Refused("The plan was not approved.")
+                for batch in batches(own):
+                    self._write(gated.plan_id, batch)
+            return len(own)
+
+    def _hold_gate(self) -> Gated:
+        step = self.step
+        recovering = next((r for r in step.store.find(Recovering) if r.play == step.play), None)
+        events = (event for event in step.store.find(Staged) if event.play == step.play)
+        staged = [entry for event in events for entry in event.entries]
+        staged.sort(key=lambda entry: self.hosts.index(entry.host))
+        min_risk = highest(self.min_risk, recovering.min_risk if recovering else "low")
+        plan = assemble(staged, ceiling=step.ceiling, min_risk=min_risk)
+        preflight = run_preflight(
+            plan, step.site_of, step.runbook, self.later, try_all=step.check_mode
+        )
+        self._remember(preflight.targets)
+        plan = replace(plan, warnings=tuple(preflight.warnings))
+        gated = Gated(step.play, str(len(step.store.find(Gated)) + 1), plan)
+        step.store.add(gated)
+        if not plan.entries:
+            return gated
+        self._tell({i: Outcome(status="planned", detail=d) for i, d in preflight.details.items()})
+        planned = Planned(
+            plan_id=gated.plan_id,
+            run_id=step.run_id,
+            runbook=step.runbook,
+            who=who_runs_this(),
+            reason=step.invocation.reason,
+            digest=plan.digest,
+            risk=plan.risk,
+            plan=plan,
+            undoes=recovering.undoes if recovering else None,
+            resumes=recovering.resumes if recovering else None,
+            is_last=int(gated.plan_id) >= self.applies,
+        )
+        decide = partial(self._decide, plan, preflight)
+        if decide_on_record(planned, decide, check_mode=step.check_mode):
+            step.store.add(Approved(step.play))
+        return gated
+
+    def _decide(self, plan: Plan, preflight: Preflight) -> Method | None:
+        step = self.step
+        if preflight.refusals:
+            step.note(Diagnosis(findings=preflight.refusals))
+            raise GuardRefused(preflight.refusals[0])
+        if step.check_mode:
+            return None
+        if step.invocation.approved_whole == "digest":
+            return "whole-runbook"
+        report = summarise(step.store.events())
+        method = approve(plan, step.invocation.offer, lambda text: step.operator.ask(text, report))
+        if method.startswith("typed"):  # Any other approval took no time since the last read.
+            step.reconnect()
+            self._remember(check_plan(plan, step.site_of))
+        return method
+
+    def _write(self, plan_id: str, batch: list[Numbered]) -> None:
+        step, first = self.step, batch[0][1]
+        site = step.site_of(first)
+        step.operator.step(f"{first.change.target}: {first.change.summary}")
+        if len(batch) > 1 and self._targets and time.monotonic() - self._read_at < _FRESH_S:
+            currents = [self._targets[index] for index, _ in batch]
+        else:
+            currents = site.read_targets([entry.change for _, entry in batch])
+        execution = Execution(
+            site, Journal(step.run_id), plan_id, step.operator.is_present, self._tell
+        )
+        execution.make([(i, e.change, now) for (i, e), now in zip(batch, currents, strict=True)])
+        if first.change.verb == "update":
+            step.reconnect()
+
+    def _remember(self, targets: Targets) -> None:
+        self._targets, self._read_at = targets, time.monotonic()
+
+    def _tell(self, outcomes: Mapping[int, Outcome]) -> None:
+        self.step.store.add(*(Attempted(self.step.play, *each) for each in outcomes.items()))
 
 
 def require_no_stop(step: Step) -> None:
     if stopped := step.store.find(Stopped):
         first = stopped[0]
         raise StoppedEarlier(f"Stopped after a failure on {first.host}: {first.stop.message}")
-
-
-def _hold_gate(step: Step, hosts: Sequence[str], min_risk: Risk) -> Gated:
-    staged = [
-        e for event in step.store.find(Staged) if event.play == step.play for e in event.entries
-    ]
-    staged.sort(key=lambda entry: hosts.index(entry.host))
-    plan = assemble(staged, ceiling=step.ceiling, min_risk=min_risk)
-    _check_whole_plan(step, plan)
-    gated = Gated(step.play, str(len(step.store.find(Gated)) + 1), plan)
-    step.store.add(gated)
-    if not plan.entries:
-        return gated
-    journal = Journal(step.run_id)
-    planned = Planned(
-        plan_id=gated.plan_id,
-        run_id=step.run_id,
-        runbook=step.runbook,
-        who=who_runs_this(),
-        reason=step.invocation.reason,
-        digest=plan.digest,
-        risk=plan.risk,
-        plan=plan,
-    )
-    if step.check_mode:
-        with suppress(ChangeFailed):  # A preview works on a read-only machine too.
-            journal.append(planned, Decided(plan_id=gated.plan_id, decision="checked"))
-        return gated
-    # Before the question, so that nobody approves a plan that cannot be recorded.
-    journal.append(planned)
-    try:
-        report = summarise(step.store.events())
-        method = approve(plan, step.invocation.offer, lambda text: step.operator.ask(text, report))
-        if method.startswith("typed"):  # Any other approval took no time since the last read.
-            _check_whole_plan(step, plan)
-    except RunbookError as error:
-        with suppress(ChangeFailed):
-            journal.append(Decided(plan_id=gated.plan_id, decision="refused", detail=str(error)))
-        raise
-    journal.append(Decided(plan_id=gated.plan_id, decision="approved", detail=method))
-    step.store.add(Approved(step.play))
-    return gated
-
-
-def _check_whole_plan(step: Step, plan: Plan) -> None:
-    # New connections each time: an idle one does not outlast a long wait at the prompt.
-    transports: dict[Selection, Transport] = {}
-    for entry in plan.entries:
-        if entry.selection not in transports:
-            transports[entry.selection] = _connect(step, entry)
-        check_preconditions(transports[entry.selection], entry.change)
-
-
-def _connect(step: Step, entry: PlannedChange) -> Transport:
-    transport = logins.connect(step.store, entry.selection, step.run_id)
-    if transport.cluster.identity != entry.cluster.identity:
-        raise Refused(f"The kubeconfig no longer points at {entry.cluster.server}.")
-    return transport
-
-
-def _write(step: Step, plan_id: str, own: list[tuple[int, PlannedChange]]) -> None:
-    def on_outcome(index: int, outcome: Outcome) -> None:
-        step.store.add(Attempted(step.play, index, outcome))
-
-    executions: dict[Selection, Execution] = {}
-    for index, entry in own:
-        if entry.selection not in executions:
-            executions[entry.selection] = Execution(
-                _connect(step, entry),
-                Journal(step.run_id),
-                plan_id,
-                step.operator.is_present,
-                on_outcome,
-            )
-        step.operator.step(f"{entry.change.target}: {entry.change.summary}")
-        executions[entry.selection].make(index, entry.change)

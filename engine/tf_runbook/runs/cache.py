@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tf_runbook.model.reading import Query, Reader, Resource
+from tf_runbook.model.reading import Query, Reader, Resource, ServedKind
 
 T = TypeVar("T")
 
@@ -35,6 +35,9 @@ class CachedReader:
     def find(self, resource: Resource[T], *queries: Query) -> list[T]:
         request = ("find", queries)
         return self._cached(resource, request, lambda: self._source.find(resource, *queries))
+
+    def look_up(self, api_version: str, kind: str) -> ServedKind:
+        return self._source.look_up(api_version, kind)
 
     def _cached(self, resource: Resource[T], request: Any, fetch: Callable[[], list[T]]) -> list[T]:
         key = (self._scope, resource.full_name, repr(resource.shape), request)

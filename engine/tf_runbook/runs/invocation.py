@@ -10,7 +10,7 @@ from typing import Protocol
 
 from tf_runbook.model.changes import Selection
 from tf_runbook.model.report import Report
-from tf_runbook.plans.gate import Offer
+from tf_runbook.plans.gate import Method, Offer
 
 
 class Operator(Protocol):
@@ -64,6 +64,8 @@ class Invocation:
     reason: str | None = None
     selection: Selection = field(default_factory=Selection)
     has_inventory: bool = False
+    approved_whole: Method | None = None
+    """How a runbook that cannot be previewed was approved, before its first task."""
     store_folder: Path | None = None
     link: Link | None = None
 

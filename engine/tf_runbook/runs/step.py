@@ -1,24 +1,38 @@
 """One task on one host: all that an action may do short of `apply`."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from tf_runbook.kube.patches import kubectl_command
 from tf_runbook.model.changes import Change, PlannedChange, Proposal, Risk, Selection
-from tf_runbook.model.errors import BadInput, GuardRefused, RunbookError
+from tf_runbook.model.errors import BadInput, GuardRefused, Refused, RunbookError
 from tf_runbook.model.findings import Diagnosis, Finding
 from tf_runbook.model.reading import Reader
 from tf_runbook.model.report import Report, Stop
 from tf_runbook.model.wording import command
-from tf_runbook.runs import logins
+from tf_runbook.plans.site import Site
+from tf_runbook.runs import logins, memory
 from tf_runbook.runs.cache import CachedReader
 from tf_runbook.runs.invocation import Invocation, Operator
-from tf_runbook.runs.store import Attempted, Connected, Gated, Noted, Staged, Stopped, Store
+from tf_runbook.runs.store import (
+    Asserted,
+    Attempted,
+    Connected,
+    Gated,
+    Noted,
+    Staged,
+    Stopped,
+    Store,
+)
 from tf_runbook.runs.summary import summarise
 from tf_runbook.systems.kubernetes.reader import LiveReader
 from tf_runbook.systems.kubernetes.transport import Transport
+
+_PROGRESS_PERIOD_S = 2
 
 
 @dataclass
@@ -33,10 +47,32 @@ class Step:
     host: str
     selection: Selection
     check_mode: bool
+    _sites: dict[Selection, Site] = field(default_factory=dict)
+    _spoke_at: float = field(default_factory=time.monotonic)
+
+    def site(self, selection: Selection) -> Site:
+        if selection not in self._sites:
+            self._sites[selection] = Site(
+                logins.connect(self.store, selection, self.run_id),
+                logins.google_login(self.store, self.run_id),
+                partial(memory.recall_secret, self.store),
+                self._keep_waiting,
+            )
+        return self._sites[selection]
+
+    def site_of(self, entry: PlannedChange) -> Site:
+        site = self.site(entry.selection)
+        if site.transport.cluster.identity != entry.cluster.identity:
+            raise Refused(f"The kubeconfig no longer points at {entry.cluster.server}.")
+        return site
+
+    def reconnect(self) -> None:
+        """An idle connection does not outlast a long wait."""
+        self._sites.clear()
 
     @cached_property
     def transport(self) -> Transport:
-        transport = logins.connect(self.store, self.selection, self.run_id)
+        transport = self.site(self.selection).transport
         self.store.add(Connected(self.host, transport.cluster))
         return transport
 
@@ -54,28 +90,42 @@ class Step:
         """For staging and confirming."""
         return LiveReader(self.transport)
 
-    def note(self, diagnosis: Diagnosis, *, afresh: bool = False) -> list[Finding]:
+    def note(
+        self, diagnosis: Diagnosis, *, afresh: bool = False, lasting: bool = False
+    ) -> list[Finding]:
         findings = [self._aimed(found) for found in diagnosis.findings]
         aimed = Diagnosis(findings=findings, tables=diagnosis.tables)
-        self.store.add(Noted(self.host, aimed, afresh))
+        self.store.add(Noted(self.host, aimed, afresh, lasting))
         return findings
 
     def stage(self, proposal: Proposal) -> list[Finding]:
+        memory.keep_secrets(self.store, proposal.secrets)
+        self.add_to_plan((self.selection, change) for change in proposal.changes)
+        return self.note(proposal)
+
+    def add_to_plan(self, changes: Iterable[tuple[Selection, Change]]) -> None:
         if any(gated.play == self.play for gated in self.store.find(Gated)):
             raise BadInput("A change is staged after apply. An approval covers one play's plan.")
-        entries = [
-            PlannedChange(
-                host=self.host,
-                cluster=self.transport.cluster,
-                selection=self.selection,
-                change=change,
-                command=kubectl_command(change, self.selection),
+        assertions, entries = self._assertions_in_force(), []
+        for selection, change in changes:
+            if assertions:
+                asserted = (assertion.guard for assertion in assertions)
+                change = replace(change, guards=(*asserted, *change.guards))
+                assertions = [each for each in assertions if each.kind != change.target.kind]
+            entries.append(
+                PlannedChange(
+                    host=self.host,
+                    cluster=self.site(selection).transport.cluster,
+                    selection=selection,
+                    change=change,
+                    command=kubectl_command(change, selection),
+                )
             )
-            for change in proposal.changes
-        ]
         if entries:
             self.store.add(Staged(self.play, entries))
-        return self.note(proposal)
+
+    def has_planned(self) -> bool:
+        return any(gated.plan.entries for gated in self.store.find(Gated))
 
     def applied_changes(self) -> list[Change]:
         """What this play has written to this host's cluster."""
@@ -94,6 +144,25 @@ class Step:
 
     def report(self) -> Report:
         return summarise(self.store.events(), host=self.host)
+
+    def _assertions_in_force(self) -> list[Asserted]:
+        """One ends with the plan's first change to its kind, which may be meant to undo it."""
+        in_force: list[Asserted] = []
+        for event in self.store.events():
+            if isinstance(event, Asserted) and (event.play, event.host) == (self.play, self.host):
+                in_force.append(event)
+            elif isinstance(event, Staged) and event.play == self.play:
+                changed = {e.change.target.kind for e in event.entries if e.host == self.host}
+                in_force = [each for each in in_force if each.kind not in changed]
+        return in_force
+
+    def _keep_waiting(self, text: str) -> bool:
+        if not self.operator.is_present():
+            return False
+        if time.monotonic() - self._spoke_at > _PROGRESS_PERIOD_S:
+            self._spoke_at = time.monotonic()
+            self.operator.progress(text)
+        return True
 
     def _aimed(self, found: Finding) -> Finding:
         """Point the next command at this cluster, not at the shell's current one."""

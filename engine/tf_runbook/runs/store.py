@@ -14,7 +14,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from tf_runbook.model.changes import Cluster, Plan, PlannedChange
+from tf_runbook.model.changes import Cluster, Guard, Plan, PlannedChange, Risk
 from tf_runbook.model.findings import Diagnosis
 from tf_runbook.model.report import Outcome, Stop
 
@@ -38,11 +38,29 @@ class Noted(_Event):
     diagnosis: Diagnosis
     afresh: bool = False
     """It replaces the earlier findings on its subjects."""
+    lasting: bool = False
+    """It is still true after a change."""
 
 
 class Staged(_Event):
     play: str
     entries: list[PlannedChange]
+
+
+class Asserted(_Event):
+    """A condition on objects of one kind, which guards the changes staged after it."""
+
+    play: str
+    host: str
+    kind: str
+    guard: Guard
+
+
+class Recovering(_Event):
+    play: str
+    undoes: str | None
+    resumes: str | None
+    min_risk: Risk
 
 
 class StepFinished(_Event):
@@ -73,7 +91,19 @@ class Attempted(_Event):
     outcome: Outcome
 
 
-Event = Started | Connected | Noted | Staged | StepFinished | Stopped | Gated | Approved | Attempted
+Event = (
+    Started
+    | Connected
+    | Noted
+    | Staged
+    | Asserted
+    | Recovering
+    | StepFinished
+    | Stopped
+    | Gated
+    | Approved
+    | Attempted
+)
 E = TypeVar("E", bound=_Event)
 
 
@@ -82,6 +112,8 @@ class Store:
         folder.mkdir(mode=0o700, exist_ok=True)
         self.folder = folder
         self._log = folder / "events.jsonl"
+        self._events: list[Event] = []
+        self._bytes_read = 0
 
     def start(self, runbook: str) -> Started:
         """The first caller names the run."""
@@ -90,16 +122,20 @@ class Store:
                 self.add(Started(_new_run_id(), runbook))
             return self.find(Started)[0]
 
-    def add(self, event: Event) -> None:
+    def add(self, *events: Event) -> None:
         with self.lock("events"), self._log.open("ab") as log:
-            log.write(msgspec.json.encode(event) + b"\n")
+            log.write(_ENCODER.encode_lines(events))
 
     def events(self) -> list[Event]:
-        with self.lock("events"):
-            content = self._log.read_bytes() if self._log.exists() else b""
-        # A worker killed in the middle of a line leaves it unfinished.
-        events: list[Event] = _DECODER.decode_lines(content[: content.rfind(b"\n") + 1])
-        return events
+        with self.lock("events"), self._log.open("a+b") as log:
+            log.seek(self._bytes_read)
+            content = log.read()
+            # A worker killed in the middle of a line leaves it unfinished.
+            whole = content[: content.rfind(b"\n") + 1]
+            log.truncate(self._bytes_read + len(whole))
+            self._events += _DECODER.decode_lines(whole)
+            self._bytes_read += len(whole)
+            return list(self._events)
 
     def find(self, kind: type[E]) -> list[E]:
         return [event for event in self.events() if isinstance(event, kind)]
@@ -118,3 +154,4 @@ def _new_run_id() -> str:
 
 
 _DECODER = msgspec.json.Decoder(Event)
+_ENCODER = msgspec.json.Encoder()

@@ -48,8 +48,9 @@ def _current_notes(events: Sequence[store.Event]) -> list[store.Noted]:
         if isinstance(event, store.Noted):
             notes.append(event)
         elif isinstance(event, store.Attempted) and event.outcome.status == "applied":
-            changed = plans[event.play].entries[event.index].host
-            notes = [note for note in notes if note.host != changed]
+            entry = plans[event.play].entries[event.index]
+            if entry.change.verb != "run":
+                notes = [note for note in notes if note.host != entry.host or note.lasting]
     return notes
 
 

@@ -19,7 +19,7 @@ from tf_runbook.slices.accelerators import (
 from tf_runbook.slices.check_counts import check_counts, check_pod_names
 from tf_runbook.slices.objects import SLICES
 from tf_runbook.slices.topology import SLICE_TYPE, topology_fault
-from tf_runbook.slices.tpu_pod import COMPUTE_CLASS, SLICE_TOPOLOGY, Placement, TpuPod, tpu_pod
+from tf_runbook.slices.tpu_pod import COMPUTE_CLASS, Placement, TpuPod, tpu_pod
 
 _KUEUE_KINDS = ("Job", "CronJob", "JobSet", "LeaderWorkerSet", "RayCluster", "RayJob")
 _MOST_CHIPS_FOR_A_LEADER_WORKER_SET = 64
@@ -106,9 +106,11 @@ def _misplaced_annotation(pod: TpuPod) -> Field | None:
         return None
     template = pod.template
     wrong = (*(owner.annotations for owner in template.owners), template.labels)
-    found = (mapping[SLICE_TOPOLOGY] for mapping in wrong)
+    found = (mapping[labels.SLICE_TOPOLOGY] for mapping in wrong)
     # Asking the selector for it would make its own topology key look like a misspelling.
-    selected = (entry for entry in template.node_selector.entries() if entry.key == SLICE_TOPOLOGY)
+    selected = (
+        entry for entry in template.node_selector.entries() if entry.key == labels.SLICE_TOPOLOGY
+    )
     return next(filter(None, chain(found, selected)), None)
 
 
@@ -116,7 +118,7 @@ def _own_scheduler(pod: TpuPod) -> Faults:
     annotation, selector = pod.annotation, pod.selector
     shape = pod.shape.value or "TOPOLOGY"
     if not annotation:
-        fix = f"Add `{SLICE_TOPOLOGY}: {shape}` to the pod template's annotations."
+        fix = f"Add `{labels.SLICE_TOPOLOGY}: {shape}` to the pod template's annotations."
         message = "The pod template has no topology annotation."
         yield rules.TOPOLOGY_MISMATCH.at(annotation.field, message, fix)
     if not selector:
@@ -174,7 +176,7 @@ def _kueue(pod: TpuPod) -> Faults:
     if _is_leader_worker_set(pod):
         leader = template.group["leaderTemplate"]
         if leader and not _has_annotation(leader):
-            fix = f"Add {SLICE_TOPOLOGY} to the leader's annotations."
+            fix = f"Add {labels.SLICE_TOPOLOGY} to the leader's annotations."
             yield rules.KUEUE_UNSUPPORTED.at(leader, "The leader has no topology annotation.", fix)
         if (chips_in(pod.shape.value or "") or 0) > _MOST_CHIPS_FOR_A_LEADER_WORKER_SET:
             message = f"Kueue places a LeaderWorkerSet on 4x4x4 at most, not {pod.shape.value}."
@@ -186,4 +188,4 @@ def _is_leader_worker_set(pod: TpuPod) -> bool:
 
 
 def _has_annotation(template: Field) -> bool:
-    return bool(template["metadata"]["annotations"][SLICE_TOPOLOGY])
+    return bool(template["metadata"]["annotations"][labels.SLICE_TOPOLOGY])

@@ -104,16 +104,26 @@ def _pod_row(pod: Pod) -> dict[str, Cell]:
 
 
 def _events(reader: Reader, slice_: Slice) -> Diagnosis:
-    found = reader.find(EVENTS, _events_of("Slice", slice_.name, None))
+    events = events_of_slice(reader, slice_.name, slice_)
+    return Diagnosis(tables=[event_table("Latest events", events, reader.now())])
+
+
+def events_of_slice(reader: Reader, name: str, slice_: Slice | None) -> list[Event]:
+    """With those of its Kueue workload."""
+    found = reader.find(EVENTS, _events_of("Slice", name, None))
+    if slice_ is None:
+        return found
     # An earlier slice of the same name leaves its events behind.
     events = [event for event in found if event.involved_object.uid in ("", slice_.metadata.uid)]
     workload = owners.marked_workload(slice_)
     if workload and workload[0]:
         events += reader.find(EVENTS, _events_of("Workload", workload[1], workload[0]))
-    now = reader.now()
-    events.sort(key=lambda event: event.last_seen or now)
-    rows = [_event_row(event, now) for event in events[-_MOST_EVENTS:]]
-    return Diagnosis(tables=[Table(id="events", title="Latest events", rows=rows)])
+    return events
+
+
+def event_table(title: str, events: list[Event], now: datetime) -> Table:
+    latest = sorted(events, key=lambda event: event.last_seen or now)[-_MOST_EVENTS:]
+    return Table(id="events", title=title, rows=[_event_row(event, now) for event in latest])
 
 
 def _events_of(kind: str, name: str, namespace: str | None) -> Query:
@@ -127,7 +137,7 @@ def _event_row(event: Event, now: datetime) -> dict[str, Cell]:
         "type": event.type,
         "object": f"{event.involved_object.kind}/{event.involved_object.name}",
         "reason": event.reason,
-        "count": event.series.count if event.series else event.count,
+        "count": event.times,
         "message": event.message,
     }
 

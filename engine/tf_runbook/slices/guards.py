@@ -5,16 +5,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+import msgspec
+
 from tf_runbook.kube.pods import pods_on, workload_of
-from tf_runbook.model.changes import Guard, Target
+from tf_runbook.model.changes import Guard
 from tf_runbook.model.durations import format_duration
 from tf_runbook.model.errors import GuardRefused, Refused, Unreadable
 from tf_runbook.model.findings import Finding
+from tf_runbook.model.guarding import Check, Situation
 from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import run_command, some
 from tf_runbook.slices import kinds
 from tf_runbook.slices.members import occupied_node_names
-from tf_runbook.slices.objects import SLICES, Slice
+from tf_runbook.slices.objects import Slice
 from tf_runbook.slices.owners import find_owner
 
 
@@ -94,12 +97,9 @@ def _require_only(reader: Reader, slice_: Slice, workloads: list[str]) -> None:
         raise Refused(f"The plan is stale: {some(new)} has since started on {slice_.subject}.")
 
 
-def _on_target(check: Callable[..., None]) -> Callable[..., None]:
-    def guard(reader: Reader, target: Target, **arguments: object) -> None:
-        slice_ = reader.get(SLICES, target.name)
-        if slice_ is None or slice_.metadata.uid != target.uid:
-            raise Refused(f"The plan is stale: {target} was deleted or replaced.")
-        check(reader, slice_, **arguments)
+def _on_target(check: Callable[..., None]) -> Check:
+    def guard(now: Situation, **arguments: object) -> None:
+        check(now.reader, msgspec.convert(now.current, Slice), **arguments)
 
     return guard
 

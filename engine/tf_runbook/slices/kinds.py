@@ -16,6 +16,7 @@ NOT_FOUND = FindingKind(
     reason="The API server has no Slice of this name. Slices belong to no namespace, and Kueue "
     "creates one only after it has reserved quota for the workload.",
     remedy="Check the name and the cluster.",
+    symptom=True,
 )
 TOPOLOGY_INVALID = FindingKind(
     id="slice.topology-invalid",
@@ -135,6 +136,55 @@ RECREATED = FindingKind(
     title="A new slice has the deleted one's name",
     reason="The deleted slice is gone, and something created another under its name.",
     remedy="Find what creates it, such as a scheduler or a GitOps controller, and stop that.",
+)
+SLICES_EXIST = FindingKind(
+    id="slice.slices-exist",
+    title="Slices exist, so the controller must stay",
+    reason="With the controller off, nothing tears a slice down, and deleting the CRD deletes "
+    "every slice without warning. Idle and terminating slices count too.",
+    remedy="End the slices' workloads, delete the slices, and wait until they are gone.",
+)
+WRONG_CLUSTER = FindingKind(
+    id="slice.wrong-cluster",
+    title="The GKE cluster is not the kubeconfig's",
+    reason="The add-on is changed through the GKE API, and the rest through the kubeconfig. If "
+    "these are two clusters, the check for slices protects the wrong one.",
+    remedy="Correct cluster_name, project_id and location, or choose that cluster's context.",
+)
+CONTROLLER = FindingKind(
+    id="slice.controller",
+    title="The state of the slice controller add-on",
+    reason="The add-on installs the Slice CRD, forms slices and labels their nodes.",
+    remedy="Run the runbook again to finish what is left.",
+)
+LOGS_NOT_READ = FindingKind(
+    id="slice.logs-not-read",
+    title="Cloud Logging was not read, or not all of it",
+    reason="The timeline takes log entries only when the project is known and Google "
+    "credentials allow it. The diagnosis does not depend on them.",
+    remedy="Fix the cause given in the message to get the log entries too.",
+)
+WORKLOAD_WAITING = FindingKind(
+    id="slice.workload-waiting",
+    title="A Kueue workload has no slice yet",
+    reason="Kueue first reserves quota and partitions. Then its admission check creates the "
+    "Slice, and only then are the pods let through.",
+    remedy="Act on Kueue's message. Leave the workload's node selectors as they are: the "
+    "topology selector is added at admission.",
+)
+TOO_FEW_PARTITIONS = FindingKind(
+    id="slice.too-few-partitions",
+    title="Too few partitions suit the workload",
+    reason="A partition counts only if it is whole, healthy and free, and every node of it "
+    "meets the workload's selectors and tolerations. One slice cannot span blocks.",
+    remedy="Free or repair a partition, relax the workload's affinity, or ask for less.",
+)
+LEADER_PENDING = FindingKind(
+    id="slice.leader-pending",
+    title="A JobSet's first pod cannot be scheduled",
+    reason="Under exclusive-topology, JobSet refuses the other pods until the pod of index 0 has "
+    "a node. The message `follower pod node selector not set` is only the effect.",
+    remedy="Fix what keeps that pod from a node. The manifest needs no change for the others.",
 )
 
 KINDS = tuple(value for value in list(globals().values()) if isinstance(value, FindingKind))

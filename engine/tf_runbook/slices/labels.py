@@ -2,6 +2,7 @@
 
 SLICE = "cloud.google.com/gke-tpu-slice"
 TOPOLOGY = "cloud.google.com/gke-tpu-topology"
+SLICE_TOPOLOGY = "cloud.google.com/gke-tpu-slice-topology"
 ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY_MODE = "cloud.google.com/gke-accelerator-topology-mode"
 RESERVATION = "cloud.google.com/reservation-name"

@@ -47,9 +47,8 @@ def list_partitions(reader: Reader, shape: str) -> Diagnosis:
     return Diagnosis(tables=[Table(id="partitions", title=title, rows=rows)])
 
 
-def _partition_row(
-    id_: str, nodes: list[Node], shape: str, claims: members.Claims
-) -> dict[str, Cell]:
+def obstacles_of(nodes: list[Node], shape: str, claims: members.Claims) -> list[str]:
+    """Why nobody can use the partition of these nodes."""
     state = members.partition_state(nodes, shape)
     obstacles = [_claim(claims, name, on, nodes) for name, on in claims.on(nodes).items()]
     if state not in members.USABLE_STATES:
@@ -60,11 +59,17 @@ def _partition_row(
     for node in nodes:
         if why := members.node_trouble(node):
             troubled.setdefault(why, []).append(node.name)
-    obstacles += [f"{some(names, 2)} {why}" for why, names in troubled.items()]
+    return obstacles + [f"{some(names, 2)} {why}" for why, names in troubled.items()]
+
+
+def _partition_row(
+    id_: str, nodes: list[Node], shape: str, claims: members.Claims
+) -> dict[str, Cell]:
+    obstacles = obstacles_of(nodes, shape, claims)
     taints = sorted({key for node in nodes for key in members.blocking_taints(node)})
     return {
         "partition": id_,
-        "state": state,
+        "state": members.partition_state(nodes, shape),
         "reservation": ", ".join(members.by_label(nodes, labels.RESERVATION)),
         "block": ", ".join(members.by_label(nodes, labels.BLOCK)),
         "free": not obstacles,

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import field
 
 from tf_runbook.kube.objects import Condition, Conditions, Fields, Metadata, condition
+from tf_runbook.kube.placement import Placement
 from tf_runbook.model.changes import Target
 from tf_runbook.model.reading import Resource
 from tf_runbook.slices import labels
@@ -84,14 +85,47 @@ class Slice(Fields):
         return self.reason not in (NOT_CREATED, CREATION_FAILED, "INACTIVE")
 
 
+class _PodAnnotations(Fields):
+    slice_topology: str = field(default="", name=labels.SLICE_TOPOLOGY)
+
+
+class _PodMetadata(Fields):
+    annotations: _PodAnnotations = field(default_factory=_PodAnnotations)
+
+
+class _PodTemplate(Fields):
+    metadata: _PodMetadata = field(default_factory=_PodMetadata)
+    spec: Placement = field(default_factory=Placement)
+
+
+class PodSet(Fields):
+    count: int = 1
+    template: _PodTemplate = field(default_factory=_PodTemplate)
+
+    @property
+    def topology(self) -> str:
+        return self.template.metadata.annotations.slice_topology
+
+
 class WorkloadSpec(Fields):
     active: bool = True
+    pod_sets: list[PodSet] = []
+
+
+class AdmissionCheck(Fields):
+    name: str
+    state: str = "Pending"
+    message: str = ""
+
+
+class WorkloadStatus(Conditions):
+    admission_checks: list[AdmissionCheck] = []
 
 
 class Workload(Fields):
     metadata: Metadata
     spec: WorkloadSpec = field(default_factory=WorkloadSpec)
-    status: Conditions = field(default_factory=Conditions)
+    status: WorkloadStatus = field(default_factory=WorkloadStatus)
 
 
 SLICES = Resource(

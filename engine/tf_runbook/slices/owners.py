@@ -79,7 +79,7 @@ def _kueue_owner(reader: Reader, namespace: str, name: str) -> Owner:
         return Owner(subject, "Kueue", "unreadable, so it may be live", True, (str(error), stale))
     if workload is None:
         return Owner(subject, "Kueue", "gone", False)
-    ended = _why_ended(workload)
+    ended = why_ended(workload)
     evidence = []
     if parent := workload.metadata.controller:
         evidence.append(f"The Workload stands for {parent.kind}/{namespace}/{parent.name}.")
@@ -90,7 +90,7 @@ def _kueue_owner(reader: Reader, namespace: str, name: str) -> Owner:
     return Owner(subject, "Kueue", ended or "live", not ended, tuple(evidence), removal)
 
 
-def _why_ended(workload: Workload) -> str | None:
+def why_ended(workload: Workload) -> str | None:
     """An evicted Workload has not ended: it is queued again, and gets a new slice."""
     if workload.metadata.deletion_timestamp:
         return "being deleted"

@@ -10,7 +10,6 @@ from tf_runbook.kube.templates import PodTemplate
 from tf_runbook.slices import labels
 from tf_runbook.slices.topology import SLICE_TYPE
 
-SLICE_TOPOLOGY = "cloud.google.com/gke-tpu-slice-topology"
 EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 QUEUE = "kueue.x-k8s.io/queue-name"
 COMPUTE_CLASS = "cloud.google.com/compute-class"
@@ -71,7 +70,7 @@ def tpu_pod(template: PodTemplate) -> TpuPod | None:
     all_labels = [template.labels, *owner_labels]
     accelerator = Setting(*template.required_label(labels.ACCELERATOR))
     slice_name = Setting(*template.required_label(labels.SLICE))
-    annotation = _first([template.annotations], SLICE_TOPOLOGY)
+    annotation = _first([template.annotations], labels.SLICE_TOPOLOGY)
     job_set_annotations = [owner.annotations for owner in owners if template.kind == "JobSet"]
     exclusive = _first(
         job_set_annotations or [template.annotations.holding(None)], EXCLUSIVE_TOPOLOGY

@@ -117,7 +117,7 @@ class _Merged:
 
 
 def load_access(selection: Selection) -> Access:
-    paths = _kubeconfig_paths(selection)
+    paths = kubeconfig_paths(selection)
     if not paths:
         return _in_cluster_access(selection)
     merged = _Merged(paths)
@@ -136,7 +136,7 @@ def load_access(selection: Selection) -> Access:
         cluster=Cluster(
             name=context.cluster,
             server=_server_url(endpoint.server, context.cluster),
-            ca_sha256=_fingerprint(ca),
+            ca_sha256=ca_fingerprint(ca),
             context=context_name,
             user=context.user or None,
         ),
@@ -157,7 +157,7 @@ def inline_or_file(data: str, file: str, folder: Path, what: str) -> bytes:
         raise BadInput(f"The kubeconfig's {what} data is not base64.") from None
 
 
-def _kubeconfig_paths(selection: Selection) -> list[Path]:
+def kubeconfig_paths(selection: Selection) -> list[Path]:
     if selection.kubeconfig:
         return [Path(selection.kubeconfig).expanduser()]
     listed = [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
@@ -179,7 +179,7 @@ def _in_cluster_access(selection: Selection) -> Access:
     ca = read_bytes(SERVICE_ACCOUNT_DIR / "ca.crt", "service account's CA")
     namespace = SERVICE_ACCOUNT_DIR / "namespace"
     return Access(
-        cluster=Cluster(name="in-cluster", server=server, ca_sha256=_fingerprint(ca)),
+        cluster=Cluster(name="in-cluster", server=server, ca_sha256=ca_fingerprint(ca)),
         namespace=namespace.read_text().strip() if namespace.exists() else "default",
         endpoint=Endpoint(server=server),
         ca=ca,
@@ -200,7 +200,7 @@ def _server_url(server: str, cluster: str) -> str:
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
 
 
-def _fingerprint(pem: bytes) -> str | None:
+def ca_fingerprint(pem: bytes) -> str | None:
     # Line endings differ between colleagues' copies of one certificate.
     return hashlib.sha256(b"".join(pem.split())).hexdigest() if pem else None
 

@@ -7,14 +7,16 @@ from typing import Generic, TypeVar
 import msgspec
 
 from tf_runbook.kube.names import is_label_value
-from tf_runbook.model.errors import NotServed, Unreadable
-from tf_runbook.model.reading import Query, Resource
+from tf_runbook.model.errors import BadInput, Forbidden, NotServed, Unreadable
+from tf_runbook.model.reading import Query, Resource, ServedKind
+from tf_runbook.model.wording import did_you_mean
 from tf_runbook.systems.kubernetes.transport import (
     NoAnswer,
     NotSent,
     Response,
     Transport,
     api_path,
+    metadata_only,
 )
 
 T = TypeVar("T")
@@ -22,6 +24,7 @@ T = TypeVar("T")
 _PAGE_SIZE = 500
 _MOST_LIST_RESTARTS = 3
 _THREADS = 8
+_JSON = "application/json"
 
 
 class _ListMetadata(msgspec.Struct, rename={"token": "continue"}):
@@ -31,6 +34,17 @@ class _ListMetadata(msgspec.Struct, rename={"token": "continue"}):
 class _Page(msgspec.Struct, Generic[T]):
     metadata: _ListMetadata
     items: list[T] | None
+
+
+class _ApiResource(msgspec.Struct, rename="camel"):
+    name: str
+    kind: str
+    namespaced: bool
+    short_names: list[str] = []
+
+
+class _ApiResources(msgspec.Struct):
+    resources: list[_ApiResource]
 
 
 class LiveReader:
@@ -49,7 +63,7 @@ class LiveReader:
     def get(self, resource: Resource[T], name: str, namespace: str | None = None) -> T | None:
         what = f"{resource.kind}/{name}"
         for api_version in _api_versions(resource):
-            response = self._read(what, api_path(api_version, resource.plural, namespace, name), {})
+            response = self._read(what, api_path(api_version, resource.plural, namespace, name))
             if response.says_absent(name):
                 return None
             if response.status != 404:
@@ -64,6 +78,28 @@ class LiveReader:
             lists = [self._list(resource, queries[0])]
             lists += threads.map(lambda query: self._list(resource, query), queries[1:])
         return [item for items in lists for item in items]
+
+    def look_up(self, api_version: str, kind: str) -> ServedKind:
+        what = f"the kinds of {api_version}"
+        response = self._read(what, api_path(api_version, "", None).rstrip("/"))
+        if response.status == 404:
+            cluster = self._transport.cluster.name
+            raise NotServed(f"The cluster {cluster} does not serve the API {api_version}.")
+        served = self._decode(what, response, _ApiResources).resources
+        served = [each for each in served if "/" not in each.name]
+        for each in served:
+            if kind.lower() in (each.kind.lower(), each.name, *each.short_names):
+                return ServedKind(
+                    api_version=api_version,
+                    kind=each.kind,
+                    plural=each.name,
+                    namespaced=each.namespaced,
+                )
+        hint = did_you_mean(kind, [each.kind for each in served])
+        raise BadInput(
+            f"The API {api_version} has no kind {kind!r}.{hint} "
+            "`kubectl api-resources` gives each kind's api_version."
+        )
 
     def _list(self, resource: Resource[T], query: Query) -> list[T]:
         selectors = _selectors(query)
@@ -84,10 +120,14 @@ class LiveReader:
         first_page = {**selectors, "limit": str(_PAGE_SIZE)}
         query, restarts = first_page, 0
         items: list[T] = []
+        accept = metadata_only("List") if resource.metadata_only else _JSON
         while True:
-            response = self._read(resource.plural, path, query)
+            response = self._read(resource.plural, path, query, accept)
             if response.status == 404:
                 return None
+            if response.status == 400 and "labelSelector" in query and not items:
+                selector = query["labelSelector"]
+                raise BadInput(f"The selector {selector!r} is not valid: {response.message}.")
             if response.status == 410 and restarts < _MOST_LIST_RESTARTS:
                 # The snapshot expired. Pages of two snapshots could miss an object.
                 query, restarts, items = first_page, restarts + 1, []
@@ -100,15 +140,18 @@ class LiveReader:
             query = {**first_page, "continue": page.metadata.token}
             query.pop("resourceVersion", None)
 
-    def _read(self, what: str, path: str, query: dict[str, str]) -> Response:
+    def _read(
+        self, what: str, path: str, query: dict[str, str] | None = None, accept: str = _JSON
+    ) -> Response:
         try:
-            return self._transport.read(path, query)
+            return self._transport.read(path, query, accept)
         except (NotSent, NoAnswer) as error:
             raise Unreadable(f"Cannot read {what}: {error}") from None
 
     def _decode(self, what: str, response: Response, shape: type[T]) -> T:
         if not response.ok:
-            raise Unreadable(f"Cannot read {what}: {self._transport.explain(response)}")
+            error = Forbidden if response.status == 403 else Unreadable
+            raise error(f"Cannot read {what}: {self._transport.explain(response)}")
         try:
             return msgspec.json.decode(response.body, type=shape)
         except (msgspec.MsgspecError, UnicodeError) as error:
@@ -129,7 +172,7 @@ def _api_versions(resource: Resource[T]) -> list[str]:
 
 def _selectors(query: Query) -> dict[str, str] | None:
     """None when nothing can match. Text that is no label value never enters a selector."""
-    labels = []
+    labels = [query.selector] if query.selector else []
     for key, values in query.labels.items():
         possible = sorted(set(filter(is_label_value, values)))
         if values and not possible:

@@ -1,6 +1,7 @@
 """Requests to one API server. Every failure leaves here as an error of the project's own."""
 
 import os
+import re
 import ssl
 import threading
 import time
@@ -26,6 +27,7 @@ _MOST_THROTTLED_TRIES = 6
 _LONGEST_RETRY_AFTER_S = 30
 # The Date header has whole seconds and is late by the latency, so less is noise.
 _LEAST_CLOCK_SKEW = timedelta(seconds=3)
+_QUOTED_OBJECT = re.compile(r'Invalid value: [^ ]*[{\[].*[}\]]"?: ')
 
 Login = Callable[[Credentials | None], Credentials]
 """Gives credentials; fresh ones if the current ones are those passed in."""
@@ -65,6 +67,9 @@ class Response(NamedTuple):
     def message(self) -> str:
         """The server's reason, cut short: a proxy may send a whole page."""
         text = self._status().message or self.body[:200].decode(errors="replace")
+        if self.status == 422:
+            # It can quote the whole object, or show a diff of it, secrets included.
+            text = _QUOTED_OBJECT.sub("", text.partition("\n")[0])
         return " ".join(text.split())[:600].rstrip(".")
 
     def says_absent(self, name: str) -> bool:
@@ -87,6 +92,12 @@ def api_path(api_version: str, plural: str, namespace: str | None, name: str | N
     parts += ["namespaces", namespace] if namespace else []
     parts += [plural, name] if name else [plural]
     return "".join("/" + quote(part, safe="") for part in parts)
+
+
+def metadata_only(suffix: str = "") -> str:
+    """The Accept header for an object's metadata; with the suffix `List`, for a list's."""
+    partial = f"application/json;as=PartialObjectMetadata{suffix};g=meta.k8s.io;v=v1"
+    return f"{partial},application/json"
 
 
 def request_timeout() -> timedelta:

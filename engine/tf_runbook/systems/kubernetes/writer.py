@@ -1,43 +1,72 @@
-"""The only code that changes a user's cluster."""
+"""The only code that changes objects in a user's cluster."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from typing import Any
 
-from tf_runbook.kube.patches import merge_patch
+import msgspec
+
+from tf_runbook.kube.patches import Document, merge_patch
 from tf_runbook.model.changes import Change
-from tf_runbook.systems.kubernetes.transport import NoAnswer, NotSent, Transport, api_path
-
-
-class Answer(NamedTuple):
-    result: Literal["done", "outdated", "rejected", "unknown"]
-    detail: str = ""
+from tf_runbook.systems.answers import Answer
+from tf_runbook.systems.kubernetes.transport import (
+    NoAnswer,
+    NotSent,
+    Response,
+    Transport,
+    api_path,
+    metadata_only,
+)
 
 
 def write(
     transport: Transport,
     change: Change,
+    current: Document,
     *,
-    resource_version: str,
     audit_id: str,
     before_retry: Callable[[], None],
 ) -> Answer:
-    """Make the change, provided that the object is exactly the one last read."""
+    """Make the change, provided that the object is still exactly `current`."""
+    return _send(transport, change, current, {"Audit-ID": audit_id}, before_retry, dry_run=False)
+
+
+def try_out(transport: Transport, change: Change, current: Document) -> Answer:
+    """A server dry run: validation and admission run, and nothing is stored."""
+    return _send(transport, change, current, {}, lambda: None, dry_run=True)
+
+
+def _send(
+    transport: Transport,
+    change: Change,
+    current: Document,
+    headers: dict[str, str],
+    before_retry: Callable[[], None],
+    *,
+    dry_run: bool,
+) -> Answer:
     target = change.target
+    version = {} if dry_run else {"resourceVersion": current["metadata"]["resourceVersion"]}
+    query = {"dryRun": "All"} if dry_run else {}
     body: dict[str, Any]
     if change.verb == "delete":
-        headers = {"Audit-ID": audit_id}
-        query = {}
         body = {
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "propagationPolicy": "Background",
-            "preconditions": {"uid": target.uid, "resourceVersion": resource_version},
+            "preconditions": {"uid": target.uid, **version},
+            # The server ignores the query of a deletion that has a body.
+            **({"dryRun": ["All"]} if dry_run else {}),
         }
     else:
-        headers = {"Audit-ID": audit_id, "Content-Type": "application/merge-patch+json"}
-        query = {"fieldManager": "tf-runbook"}
-        body = merge_patch(change)
-        body["metadata"]["resourceVersion"] = resource_version
+        headers["Content-Type"] = "application/merge-patch+json"
+        # Without Strict, the server drops a misspelt field and reports success.
+        query |= {"fieldManager": "tf-runbook", "fieldValidation": "Strict"}
+        body = merge_patch(change, current)
+        body["metadata"] |= version
+        if all(edit.path[0] == "metadata" for edit in change.edits):
+            headers["Accept"] = metadata_only()
+            del query["fieldValidation"]
     try:
         response = transport.send(
             change.verb.upper(),
@@ -51,9 +80,22 @@ def write(
         return Answer("rejected", str(error))
     except NoAnswer as error:
         return Answer("unknown", str(error))
+    return _answer(transport, change, response, wants_object="fieldValidation" in query)
+
+
+def _answer(
+    transport: Transport, change: Change, response: Response, *, wants_object: bool
+) -> Answer:
     if response.ok:
+        if wants_object:
+            with suppress(msgspec.MsgspecError):
+                return Answer("done", stored=msgspec.json.decode(response.body, type=Document))
         return Answer("done")
-    if response.status == 409 or response.says_absent(target.name):
-        return Answer("outdated", transport.explain(response))
+    if any(edit.secret for edit in change.edits):
+        detail = f"the API server answered {response.status}. Its reason could quote the secret."
+    else:
+        detail = transport.explain(response)
+    if response.status == 409 or response.says_absent(change.target.name):
+        return Answer("outdated", detail)
     # A gateway's timeout says nothing of what the server behind it did.
-    return Answer("unknown" if response.status >= 500 else "rejected", transport.explain(response))
+    return Answer("unknown" if response.status >= 500 else "rejected", detail)

@@ -9,6 +9,8 @@ from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
     RunbookAction,
     plain,
 )
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.needs import needs_of
+from tf_runbook.catalog.runbooks import action_of
 from tf_runbook.model.changes import Risk
 from tf_runbook.model.errors import Refused
 from tf_runbook.model.wording import some
@@ -31,7 +33,10 @@ class ActionModule(RunbookAction):
             raise Refused(f"A partial plan is never applied. These did not run: {some(missed)}.")
         if failed := [host for host in hosts if host not in task_vars["ansible_play_hosts"]]:
             raise Refused(f"A partial plan is never applied. These hosts failed: {some(failed)}.")
-        changes = applying.apply(step, hosts, arguments.min_risk)
+        steps = plain(plays.certain_later_steps(self._task))
+        later = needs_of(step, steps, self.chosen_namespace(task_vars))
+        applies = [action_of(task)[0] for task in self.runbook.tasks].count("apply")
+        changes = applying.Applying(step, hosts, arguments.min_risk, later, applies).run()
         plan = step.report().plan
         return {"changed": changes > 0, "digest": plan.digest if plan else None}
 

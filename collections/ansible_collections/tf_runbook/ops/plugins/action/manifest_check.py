@@ -14,8 +14,8 @@ from tf_runbook.verify.run import Request, verify
 
 class ManifestArguments(Arguments, kw_only=True):
     paths: list[str] | str
-    schema: list[str] | str = ""
-    exclude: list[str] | str = ""
+    schema: list[str] | str | None = None
+    exclude: list[str] | str | None = None
     config: str | None = None
     live: bool = False
 
@@ -46,7 +46,7 @@ class ActionModule(RunbookAction):
         return found(findings)
 
 
-def _paths(given: list[str] | str) -> list[str]:
+def _paths(given: list[str] | str | None) -> list[str]:
     """No shell has expanded ~ in these."""
-    listed = [given] if isinstance(given, str) else given
+    listed = [given] if isinstance(given, str) else given or []
     return [str(Path(path).expanduser()) if path[0] == "~" else path for path in listed if path]

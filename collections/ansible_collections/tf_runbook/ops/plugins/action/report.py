@@ -1,6 +1,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ansible_collections.tf_runbook.ops.plugins.plugin_utils import plays
 from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
@@ -9,10 +10,17 @@ from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
     RunbookAction,
 )
 from tf_runbook.model.findings import Diagnosis
+from tf_runbook.model.report import PlanReport
 from tf_runbook.model.wording import some
-from tf_runbook.runs import kinds
+from tf_runbook.plans import kinds
 from tf_runbook.runs.applying import StoppedEarlier
 from tf_runbook.runs.step import Step
+
+_MOST_CHANGES = 100
+
+
+def _shortened(plan: PlanReport) -> PlanReport:
+    return replace(plan, changes=[]) if len(plan.changes) > _MOST_CHANGES else plan
 
 
 class ActionModule(RunbookAction):
@@ -27,5 +35,7 @@ class ActionModule(RunbookAction):
         if report.error:
             raise StoppedEarlier(report.error)
         # Ansible is slow on large results, and ansible-runner drops them.
-        summary = msgspec.structs.replace(report, tables=[])
+        plans = [_shortened(plan) for plan in report.earlier_plans]
+        plan = report.plan and _shortened(report.plan)
+        summary = replace(report, tables=[], plan=plan, earlier_plans=plans)
         return {"report": msgspec.json.decode(msgspec.json.encode(summary))}

@@ -17,7 +17,9 @@ EXAMPLES = """
 
 RETURN = """
 report:
-  description: The document of C(tf-runbook run -o json) for this host, without its tables.
+  description:
+    - The document of C(tf-runbook run -o json) for this host, without its tables, and without
+      the changes of a plan that has more than 100.
   type: dict
   returned: success
 """

@@ -1,6 +1,7 @@
 """The frame around every action: arguments in, a `Step` to work with, errors out."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,11 +11,12 @@ from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.executor.process import worker
 from ansible.plugins.action import ActionBase
 
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.needs import note_all_missing
 from ansible_collections.tf_runbook.ops.plugins.plugin_utils.operator import DisplayOperator
 from tf_runbook.catalog.runbooks import Runbook, load_runbook
 from tf_runbook.kube.names import is_object_name
 from tf_runbook.model.changes import Selection
-from tf_runbook.model.errors import BadInput, RunbookError
+from tf_runbook.model.errors import BadInput, Forbidden, RunbookError
 from tf_runbook.model.findings import Finding
 from tf_runbook.reports.terminal import printable
 from tf_runbook.runs.applying import StoppedEarlier
@@ -37,6 +39,10 @@ class NamedArguments(Arguments, kw_only=True):
             raise ValueError(f"name must be the name of one object, not {self.name!r}")
 
 
+class RunArguments(Arguments, kw_only=True):
+    run_id: str
+
+
 def open_store() -> Store:
     return Store(
         current_invocation().store_folder or Path(constants.DEFAULT_LOCAL_TMP, "tf_runbook")
@@ -57,7 +63,7 @@ def found(findings: list[Finding]) -> Result:
 
 
 class RunbookAction(ActionBase):
-    arguments: ClassVar[type[Arguments]] = Arguments
+    arguments: ClassVar[type[msgspec.Struct]] = Arguments
     runbook: Runbook
 
     _requires_connection = False
@@ -78,6 +84,10 @@ class RunbookAction(ActionBase):
             step.selection = self._selection(step.invocation, task_vars)
             result = self.perform(step, self._parsed_arguments(), task_vars)
         except RunbookError as error:
+            if isinstance(error, Forbidden):
+                note_all_missing(
+                    step, self.runbook.tasks, self.variable(task_vars, "k8s_namespace")
+                )
             if not isinstance(error, StoppedEarlier):
                 step.stop(error)
                 step.operator.show(step.report())
@@ -85,6 +95,13 @@ class RunbookAction(ActionBase):
         except AnsibleError as error:
             step.stop(BadInput(str(error)))
             raise
+        except OSError as error:
+            problem = RunbookError(
+                f"Cannot use {error.filename or step.store.folder}: {error.strerror}."
+            )
+            with suppress(OSError):
+                step.stop(problem)
+            raise self.failure(printable(str(problem))) from None
         except Exception as error:
             step.stop(RunbookError(f"A fault in tf-runbook: {error!r}. -vvv shows where."))
             raise
@@ -97,6 +114,9 @@ class RunbookAction(ActionBase):
 
     def variable(self, task_vars: dict[str, Any], name: str) -> Any:
         return plain(self._templar.template(task_vars[name])) if name in task_vars else None
+
+    def chosen_namespace(self, task_vars: dict[str, Any]) -> str | None:
+        return self._text_variable(task_vars, "k8s_namespace")
 
     def _begin(self) -> Step:
         play = self._task.get_play()
@@ -111,7 +131,7 @@ class RunbookAction(ActionBase):
             operator=invocation.link or DisplayOperator(),
             run_id=store.start(self.runbook.name).run_id,
             runbook=self.runbook.name,
-            ceiling=self.runbook.risk,
+            ceiling="high" if invocation.approved_whole else self.runbook.risk,
             play=plain(play._uuid),
             # Not inventory_hostname, which -e can set.
             host=plain(worker.current_worker._host.name),
@@ -120,7 +140,7 @@ class RunbookAction(ActionBase):
             check_mode=bool(self._task.check_mode or context.CLIARGS.get("check")),
         )
 
-    def _parsed_arguments(self) -> Arguments:
+    def _parsed_arguments(self) -> msgspec.Struct:
         try:
             return msgspec.convert(plain(self._task.args), self.arguments, strict=False)
         except msgspec.ValidationError as error:

@@ -79,6 +79,21 @@ def missed_steps(task: Any, hosts: list[str], store: Store) -> list[str]:
     return missed
 
 
+def later_steps(task: Any) -> list[Any]:
+    tasks = list(_tasks(task.get_play().compile()))
+    earlier = _before(task, tasks)
+    return [] if earlier is None else tasks[len(earlier) + 1 :]
+
+
+def is_before_apply(task: Any) -> bool:
+    return any(_action(step) == "tf_runbook.ops.apply" for step in later_steps(task))
+
+
+def certain_later_steps(task: Any) -> list[dict[str, Any]]:
+    """As they would be written in a playbook."""
+    return [{_action(step): step.args} for step in later_steps(task) if not _is_conditional(step)]
+
+
 def _faults_of(step: Any) -> Iterator[str]:
     name = f"{step.get_name()!r}"
     if _action(step).startswith("tf_runbook.ops."):

@@ -1,0 +1,30 @@
+from typing import Any
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
+    Arguments,
+    Result,
+    RunbookAction,
+    found,
+)
+from tf_runbook.objects.choosing import Choice
+from tf_runbook.objects.proposals import propose_cordon
+from tf_runbook.runs.step import Step
+
+
+class CordonArguments(Arguments, kw_only=True):
+    name: str | list[str] | None = None
+    selector: str | None = None
+    all: bool = False
+    cordoned: bool = True
+
+
+class ActionModule(RunbookAction):
+    arguments = CordonArguments
+
+    def perform(self, step: Step, arguments: CordonArguments, task_vars: dict[str, Any]) -> Result:
+        nodes = Choice(
+            kind="Node", name=arguments.name, selector=arguments.selector, all=arguments.all
+        )
+        return found(
+            step.stage(propose_cordon(step.fresh_reader, nodes, cordoned=arguments.cordoned))
+        )

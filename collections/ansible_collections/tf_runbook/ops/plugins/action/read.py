@@ -1,0 +1,14 @@
+from typing import Any
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import Result
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.general import ObjectAction
+from tf_runbook.objects.choosing import Choice
+from tf_runbook.runs.general import read_objects
+from tf_runbook.runs.step import Step
+
+
+class ActionModule(ObjectAction):
+    arguments = Choice
+
+    def perform(self, step: Step, arguments: Choice, task_vars: dict[str, Any]) -> Result:
+        return {"objects": read_objects(step, self.placed(step, arguments, task_vars))}

@@ -1,0 +1,20 @@
+from typing import Any
+
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.base import (
+    Result,
+    RunbookAction,
+    found,
+)
+from ansible_collections.tf_runbook.ops.plugins.plugin_utils.gke import GkeArguments
+from tf_runbook.runs.google import read_gke_cluster
+from tf_runbook.runs.step import Step
+from tf_runbook.slices.addon import propose_definition_removal
+
+
+class ActionModule(RunbookAction):
+    arguments = GkeArguments
+
+    def perform(self, step: Step, arguments: GkeArguments, task_vars: dict[str, Any]) -> Result:
+        gke = read_gke_cluster(step, arguments.gke_name)
+        proposal = propose_definition_removal(step.fresh_reader, gke, step.transport.cluster)
+        return found(step.stage(proposal))

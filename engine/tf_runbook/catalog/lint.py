@@ -1,0 +1,158 @@
+"""Finding a runbook's mistakes before it is run."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+from msgspec.structs import replace
+
+from tf_runbook.catalog import kinds
+from tf_runbook.catalog.actions import action_names, options_of
+from tf_runbook.catalog.foreign import foreign_places
+from tf_runbook.catalog.inputs import input_validator
+from tf_runbook.catalog.permissions import GENERAL_ACTIONS
+from tf_runbook.catalog.runbooks import PREFIX, Runbook, action_of, tasks_in
+from tf_runbook.model.changes import Risk, highest
+from tf_runbook.model.errors import BadInput
+from tf_runbook.model.findings import Finding, FindingKind, Severity
+from tf_runbook.model.wording import did_you_mean
+from tf_runbook.systems.files import read_bytes
+
+_MASKING = ("run_once", "ignore_errors", "ignore_unreachable", "failed_when")
+_UNFIT_FOR_APPLY = ("loop", "until", "delegate_to")
+_ALWAYS_HIGH = (
+    "delete",
+    "stage_slice_deletion",
+    "stage_slice_finalizer_removal",
+    "stage_slice_crd_deletion",
+)
+
+Mapping = dict[str, Any]
+
+
+class _Fault(NamedTuple):
+    kind: FindingKind
+    severity: Severity
+    where: object
+    """The play or task."""
+    message: str
+    remedy: str | None = None
+
+
+def lint(runbook: Runbook, shown_as: str) -> list[Finding]:
+    faults = [*_header_faults(runbook), *(f for play in runbook.plays for f in _play_faults(play))]
+    for task in runbook.tasks:
+        faults += [*_step_faults(task), *_risk_faults(runbook, task)]
+    faults += (
+        _Fault(kinds.NOT_PREVIEWABLE, "warning", where, f"This cannot be previewed: {phrase}.")
+        for where, phrase in foreign_places(runbook)
+    )
+    documents = yaml.compose_all(read_bytes(runbook.path, "runbook"), yaml.CSafeLoader)
+    root = next(node for node in documents if isinstance(node, yaml.SequenceNode))
+    lines = dict(_lines(runbook.plays, root))
+    findings = (
+        replace(
+            fault.kind.found(fault.severity, shown_as, fault.message, remedy=fault.remedy),
+            file=shown_as,
+            line=lines.get(id(fault.where), 1),
+        )
+        for fault in faults
+    )
+    return sorted(dict.fromkeys(findings), key=lambda found: found.line or 0)
+
+
+def _lines(value: Any, node: yaml.Node) -> Iterator[tuple[int, int]]:
+    """The line of each mapping, by its id."""
+    if isinstance(value, dict) and isinstance(node, yaml.MappingNode):
+        yield id(value), node.start_mark.line + 1
+        for key, child in node.value:
+            if isinstance(key.value, str):
+                yield from _lines(value.get(key.value), child)
+    elif isinstance(value, list) and isinstance(node, yaml.SequenceNode):
+        for item, child in zip(value, node.value, strict=False):
+            yield from _lines(item, child)
+
+
+def _header_faults(runbook: Runbook) -> Iterator[_Fault]:
+    first, actions = runbook.plays[0], [action_of(task)[0] for task in runbook.tasks]
+    if not runbook.is_labelled:
+        yield _Fault(kinds.NO_HEADER, "warning", first, "The first play has no vars.tf_runbook.")
+    try:
+        input_validator(runbook)
+    except BadInput as error:
+        yield _Fault(kinds.BAD_INPUTS, "error", first, str(error))
+    if runbook.inputs and "inputs" not in actions:
+        yield _Fault(kinds.BAD_INPUTS, "warning", first, "No step checks the declared inputs.")
+    if any(actions) and "report" not in actions:
+        yield _Fault(kinds.NO_REPORT, "warning", runbook.plays[-1], "No step reports.")
+
+
+def _stages(action: str) -> bool:
+    return action.startswith("stage_") or action in ("patch", "label", "cordon", "delete")
+
+
+def _play_faults(play: Mapping) -> Iterator[_Fault]:
+    tasks = [(action_of(task)[0], task) for task in tasks_in(play)]
+    applies = [position for position, (action, _) in enumerate(tasks) if action == "apply"]
+    for action, task in tasks[applies[0] if applies else 0 :]:
+        if _stages(action):
+            message = f"No apply follows {action} in its play."
+            yield _Fault(kinds.NOT_APPLIED, "error", task, message)
+    if not applies:
+        return
+    apply = tasks[applies[0]][1]
+    unfit = [(play, key) for key in ("serial", *_MASKING) if play.get(key)]
+    unfit += [(play, "strategy")] if "linear" not in str(play.get("strategy", "linear")) else []
+    steps = (task for action, task in tasks[: applies[0] + 1] if action)
+    unfit += [(task, key) for task in steps for key in _MASKING if task.get(key)]
+    unfit += [(apply, key) for key in _UNFIT_FOR_APPLY if apply.get(key)]
+    unfit += _unfit_blocks(play, apply)
+    for where, keyword in unfit:
+        yield _Fault(kinds.UNFIT_PLAY, "error", where, f"apply does not run with {keyword} here.")
+    for position in applies[1:]:
+        message, remedy = "This is the play's second apply.", "Give each plan its own play."
+        yield _Fault(kinds.UNFIT_PLAY, "error", tasks[position][1], message, remedy)
+    if play.get("hosts") != "localhost" and str(apply.get("throttle")) != "1":
+        message = "On several hosts, apply needs throttle: 1."
+        yield _Fault(kinds.UNFIT_PLAY, "warning", apply, message, "Add `throttle: 1` to the task.")
+
+
+def _unfit_blocks(parent: Mapping, apply: Mapping) -> Iterator[tuple[Mapping, str]]:
+    for key in ("pre_tasks", "tasks", "post_tasks", "block"):
+        listed = parent.get(key)
+        for block in listed if isinstance(listed, list) else ():
+            if isinstance(block, dict) and any(task is apply for task in tasks_in(block)):
+                yield from ((block, word) for word in ("rescue", *_MASKING) if block.get(word))
+                yield from _unfit_blocks(block, apply)
+
+
+def _step_faults(task: Mapping) -> Iterator[_Fault]:
+    action, arguments = action_of(task)
+    if not action:
+        return
+    if action not in action_names():
+        message = f"There is no action {PREFIX}{action}.{did_you_mean(action, action_names())}"
+        yield _Fault(kinds.BAD_STEP, "error", task, message)
+        return
+    if isinstance(task[PREFIX + action], str):
+        return  # Ansible's key=value form, or a template.
+    options = options_of(action)
+    messages = [
+        f"{action} has no argument {name!r}.{did_you_mean(str(name), options)}"
+        for name in arguments
+        if name not in options
+    ]
+    required = (name for name, option in options.items() if option.get("required"))
+    messages += [f"{action} needs the argument {n}." for n in required if n not in arguments]
+    if action in GENERAL_ACTIONS and not {"name", "selector", "all"} & arguments.keys():
+        messages.append(f"{action} needs one of name, selector and all.")
+    remedy = f"See `ansible-doc {PREFIX}{action}`."
+    yield from (_Fault(kinds.BAD_STEP, "error", task, message, remedy) for message in messages)
+
+
+def _risk_faults(runbook: Runbook, task: Mapping) -> Iterator[_Fault]:
+    action = action_of(task)[0]
+    least: Risk = "high" if action in _ALWAYS_HIGH else "medium" if _stages(action) else "low"
+    if highest(least, runbook.risk) != runbook.risk:
+        message = f"{action} is at least {least} risk, and the runbook is labelled {runbook.risk}."
+        yield _Fault(kinds.RISK_TOO_LOW, "error", task, message)

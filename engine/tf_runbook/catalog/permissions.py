@@ -1,0 +1,122 @@
+"""The least that a runbook's steps must be allowed."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from tf_runbook.catalog.runbooks import action_of
+from tf_runbook.kube.names import plural_of
+from tf_runbook.model.permissions import Permission
+
+Locate = Callable[[str, str, str | None], tuple[str, str] | None]
+"""From an api_version, a kind and any namespace to the plural and the namespace to ask for."""
+
+
+def _may(verbs: str, *resources: str) -> set[Permission]:
+    parts = (resource.partition(".") for resource in resources)
+    return {Permission(verb, group, plural) for plural, _, group in parts for verb in verbs.split()}
+
+
+_SLICES = "slices.accelerator.gke.io"
+_WORKLOADS = "workloads.kueue.x-k8s.io"
+_GET_CRD = Permission("get", "apiextensions.k8s.io", "customresourcedefinitions", name=_SLICES)
+_OWNERS = _may("get", _WORKLOADS) | _may(
+    "list",
+    "jobsets.jobset.x-k8s.io",
+    "leaderworkersets.leaderworkerset.x-k8s.io",
+    "jobs.batch",
+    "statefulsets.apps",
+)
+_OCCUPANTS = _may("get", _SLICES) | _may("list", "nodes", "pods")
+_NO_SLICES = {_GET_CRD} | _may("list", _SLICES)
+_FIXED = {
+    "slice_state": _may("get list", _SLICES),
+    "slice_checklist": _may("get list", _SLICES) | _may("list", "nodes"),
+    "slice_relations": _OCCUPANTS | _OWNERS | _may("list", "events"),
+    "slice_timeline": _may("get", _SLICES) | _may("list", "events"),
+    "slice_admission": _OCCUPANTS | _may("list", _SLICES, _WORKLOADS, "events"),
+    "slice_list": _may("list", _SLICES),
+    "partition_list": _may("list", _SLICES, "nodes"),
+    "stage_slice_deletion": _OCCUPANTS | _OWNERS | _may("delete", _SLICES),
+    "stage_slice_finalizer_removal": _OCCUPANTS | _may("patch", _SLICES),
+    "stage_slice_retry": _may("get patch", _SLICES),
+    "confirm_slice_gone": _may("get", _SLICES) | _may("list", "nodes"),
+    "stage_slice_crd_deletion": _NO_SLICES | {_GET_CRD._replace(verb="delete")},
+    "stage_slice_label_removal": _NO_SLICES | _may("get list patch", "nodes"),
+}
+_WRITES = {"patch": "patch", "label": "patch", "cordon": "patch", "delete": "delete"}
+GENERAL_ACTIONS = ("read", "assert", "wait", *_WRITES)
+_GOOGLE_ROLES = {
+    "stage_slice_controller": "roles/container.clusterAdmin",
+    "slice_timeline": "roles/logging.viewer",
+}
+
+
+def guess_location(_api_version: str, kind: str, namespace: str | None) -> tuple[str, str]:
+    """With no cluster to ask."""
+    return plural_of(kind), namespace or ""
+
+
+def needed_by(
+    tasks: Iterable[Mapping[str, Any]], locate: Locate = guess_location
+) -> tuple[set[Permission], list[str]]:
+    """The permissions, and the names of the steps whose needs depend on the run."""
+    needed: set[Permission] = set()
+    open_ended = []
+    for task in tasks:
+        action, arguments = action_of(task)
+        found = _of_action(action, arguments, locate)
+        needed |= found or set()
+        open_ended += [str(task.get("name", action))] if found is None else []
+    return needed, open_ended
+
+
+def google_roles(tasks: Iterable[Mapping[str, Any]]) -> list[str]:
+    actions = (action_of(task)[0] for task in tasks)
+    return sorted({_GOOGLE_ROLES[action] for action in actions if action in _GOOGLE_ROLES})
+
+
+def _of_action(action: str, arguments: Mapping[str, Any], locate: Locate) -> set[Permission] | None:
+    if action in GENERAL_ACTIONS:
+        return _of_general(action, arguments, locate)
+    disabling = arguments.get("enabled") is not True
+    if action == "stage_slice_controller":
+        return _NO_SLICES if disabling else set()
+    if action == "confirm_slice_controller":
+        return {_GET_CRD} | (_may("list", "nodes") if disabling else set())
+    if action in ("stage_undo", "stage_resume") or arguments.get("live"):
+        return None
+    return _FIXED.get(action, set())
+
+
+def _of_general(
+    action: str, arguments: Mapping[str, Any], locate: Locate
+) -> set[Permission] | None:
+    kind = "Node" if action == "cordon" else str(arguments.get("kind", ""))
+    api_version, namespace = str(arguments.get("api_version", "v1")), arguments.get("namespace")
+    if not kind or "{{" in kind + api_version:
+        return None
+    place = locate(api_version, kind, None if namespace is None else str(namespace))
+    if place is None:
+        return None
+    plural, scope = place
+    scope = "" if "{{" in scope or arguments.get("all_namespaces") else scope
+    group = api_version.rpartition("/")[0]
+    verbs = ["get" if "name" in arguments else "list"]
+    verbs += ["get", _WRITES[action]] if action in _WRITES else []
+    name = arguments.get("name")
+    only = name if isinstance(name, str) and "{{" not in name else ""
+    own = {Permission(verb, group, plural, scope, only) for verb in verbs}
+    return own | set(_to_see_who_is_disturbed(action, plural, arguments))
+
+
+def _to_see_who_is_disturbed(
+    action: str, plural: str, arguments: Mapping[str, Any]
+) -> Iterator[Permission]:
+    patched = str(arguments.get("patch", ""))
+    if plural == "nodes" and (action == "label" or "labels" in patched or "{{" in patched):
+        yield from _may("list", "daemonsets.apps")
+    evicts = plural == "nodes" and ("taints" in patched or "{{" in patched)
+    if evicts or (action == "delete" and plural in ("nodes", "namespaces")):
+        yield from _may("list", "pods")
+    if action == "delete" and plural == "slices":
+        yield from _FIXED["stage_slice_deletion"]

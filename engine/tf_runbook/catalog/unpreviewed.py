@@ -1,0 +1,161 @@
+"""The gate for a runbook whose tasks cannot be previewed: one high-risk question, before any."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from tf_runbook.catalog.foreign import foreign_parts
+from tf_runbook.catalog.inputs import checked_inputs
+from tf_runbook.catalog.runbooks import Runbook
+from tf_runbook.catalog.sources import source_digests
+from tf_runbook.kube.secrets import guarded_edit
+from tf_runbook.model.changes import Change, Cluster, Edit, Plan, PlannedChange, Selection, Target
+from tf_runbook.model.errors import BadInput, Stale, Unreadable
+from tf_runbook.model.report import Outcome
+from tf_runbook.model.wording import command, some
+from tf_runbook.plans.gate import Method, approve
+from tf_runbook.plans.journal import Ended, Intended, Journal, Planned, who_runs_this
+from tf_runbook.plans.recording import decide_on_record
+from tf_runbook.runs.invocation import Invocation
+from tf_runbook.runs.store import Approved, Attempted, Connected, Event, Gated, Store
+from tf_runbook.systems.kubernetes.kubeconfig import kubeconfig_paths, load_access
+
+_PLAY = "the whole runbook"
+_PLAN_ID = "1"
+_NO_CLUSTER = Cluster(name="none", server="no kubeconfig")
+
+
+@dataclass
+class UnpreviewedRun:
+    runbook: Runbook
+    variables: Mapping[str, Any]
+    invocation: Invocation
+    inventories: Sequence[str]
+    limit: str | None
+    store: Store
+    run_id: str
+
+    def gate(
+        self, ask: Callable[[str, Sequence[Event]], str | None], *, check: bool
+    ) -> Method | None:
+        """How it was approved, or None under `--check`."""
+        known = {k: v for k, v in self.variables.items() if k in self.runbook.inputs}
+        checked_inputs(self.runbook, known)
+        plan, method = self._plan(), None
+        if (cluster := plan.entries[0].cluster) != _NO_CLUSTER:
+            self.store.add(Connected("localhost", cluster))
+        self.store.add(Gated(_PLAY, _PLAN_ID, plan))
+
+        def decide() -> Method | None:
+            nonlocal method
+            if not check:
+                method = approve(plan, self.invocation.offer, lambda q: ask(q, self.store.events()))
+                if self._plan().digest != plan.digest:
+                    raise Stale("The plan is stale: the runbook's files or its cluster changed.")
+            return method
+
+        planned = Planned(
+            plan_id=_PLAN_ID,
+            run_id=self.run_id,
+            runbook=self.runbook.name,
+            who=who_runs_this(),
+            reason=self.invocation.reason,
+            digest=plan.digest,
+            risk=plan.risk,
+            plan=plan,
+        )
+        if decide_on_record(planned, decide, check_mode=check):
+            self.store.add(Approved(_PLAY))
+            Journal(self.run_id).append(
+                Intended(
+                    plan_id=_PLAN_ID, index=0, audit_id=self.run_id, resource_version="", edits=()
+                )
+            )
+        return method
+
+    def record_end(self, *, finished: bool) -> None:
+        detail = None if finished else "It did not finish. Its tasks up to then have run."
+        outcome = Outcome(status="applied" if finished else "failed", detail=detail)
+        self.store.add(Attempted(_PLAY, 0, outcome))
+        Journal(self.run_id).append(Ended(plan_id=_PLAN_ID, index=0, outcome=outcome))
+
+    def pinned_environment(self, folder: Path) -> dict[str, str]:
+        """Aims the tasks' own kubectl, helm and kubernetes.core at the cluster in the plan."""
+        context = self.store.find(Gated)[0].plan.entries[0].cluster.context
+        if context is None:
+            return {}
+        pin = folder / "current-context"
+        pin.write_text(yaml.safe_dump({"kind": "Config", "current-context": context}))
+        # kubectl takes the first file's current context.
+        files = [str(path.absolute()) for path in kubeconfig_paths(self._selection)]
+        return {
+            "KUBECONFIG": os.pathsep.join([str(pin), *files]),
+            "K8S_AUTH_KUBECONFIG": os.pathsep.join(files),
+            "K8S_AUTH_CONTEXT": context,
+        }
+
+    @property
+    def _selection(self) -> Selection:
+        flags = self.invocation.selection
+        return Selection(
+            kubeconfig=self.variables.get("k8s_kubeconfig") or flags.kubeconfig,
+            context=self.variables.get("k8s_context") or flags.context,
+        )
+
+    def _plan(self) -> Plan:
+        name = self.runbook.name
+        files = source_digests(self.runbook.path, self.inventories)
+        hosts = [each if "," in each else Path(each).name for each in self.inventories]
+        settings: dict[tuple[str, ...], object] = {
+            **{("files", path): digest for path, digest in files.items()},
+            **{("inputs", key): value for key, value in sorted(self.variables.items())},
+            ("inventory",): hosts or None,
+            ("limit",): self.limit,
+        }
+        edits = (Edit(path=p, before=None, after=v) for p, v in settings.items() if v is not None)
+        uid = hashlib.sha256(msgspec.json.encode(name)).hexdigest()[:16]
+        change = Change(
+            verb="run",
+            target=Target(api_version="", kind="Runbook", plural="", name=name, uid=uid),
+            summary="Run the whole runbook",
+            edits=tuple(guarded_edit("", uid, edit) for edit in edits),
+            reversible=False,
+            disturbs=("whatever its tasks reach",),
+            warnings=self._warnings(),
+        )
+        entry = PlannedChange(
+            host="localhost",
+            cluster=self._cluster(),
+            selection=self._selection,
+            change=change,
+            command=command("ansible-playbook", str(self.runbook.path)),
+        )
+        return Plan(entries=(entry,))
+
+    def _warnings(self) -> tuple[str, ...]:
+        warnings = [
+            f"It cannot be previewed, because of {some(foreign_parts(self.runbook), 6)}.",
+            "The digest covers the files above, and not the programs, roles and collections "
+            "that are installed elsewhere.",
+        ]
+        pauses = (key for task in self.runbook.tasks for key in task if str(key).endswith("pause"))
+        if any(pauses) or any("vars_prompt" in play for play in self.runbook.plays):
+            warnings.append(
+                "Its own prompts get no terminal and do not wait. This is the only one."
+            )
+        return tuple(warnings)
+
+    def _cluster(self) -> Cluster:
+        """A playbook for plain hosts needs none."""
+        try:
+            return load_access(self._selection).cluster
+        except (BadInput, Unreadable):
+            if self._selection.flags or kubeconfig_paths(self._selection):
+                raise
+            return _NO_CLUSTER

@@ -1,0 +1,118 @@
+"""What `run`, `undo` and `resume` share: their options, the launch and the report."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from tf_runbook.catalog.ansible_child import Launch
+from tf_runbook.catalog.launcher import launch
+from tf_runbook.catalog.runbooks import Runbook
+from tf_runbook.cli.frontend import TerminalFrontend
+from tf_runbook.cli.options import emit, fail_on_option, not_blank, output_option
+from tf_runbook.model import wording
+from tf_runbook.model.changes import Selection
+from tf_runbook.model.errors import BadInput, ExitCode
+from tf_runbook.model.findings import Severity
+from tf_runbook.model.report import Report
+from tf_runbook.plans.gate import Offer
+from tf_runbook.reports.documents import render_json
+from tf_runbook.reports.terminal import Style
+from tf_runbook.reports.text import render_report
+from tf_runbook.runs.invocation import Invocation
+from tf_runbook.runs.summary import summarise
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option("--check", is_flag=True, help="Print the plan and its digest; write nothing."),
+    click.option("--yes", is_flag=True, help="Approve a medium-risk plan."),
+    click.option(
+        "--approve",
+        metavar="DIGEST",
+        envvar="TF_RUNBOOK_APPROVE",
+        help="Approve the plan with this digest, and no other.",
+    ),
+    click.option("--reason", envvar="TF_RUNBOOK_REASON", help="Why, for the journal."),
+    click.option("--kubeconfig", type=click.Path(), callback=not_blank, help="As for kubectl."),
+    click.option("--context", callback=not_blank, help="As for kubectl."),
+    output_option,
+    fail_on_option,
+    click.option("-v", "--verbose", count=True, help="Show Ansible's own output; repeat for more."),
+)
+
+
+def run_options(function: F) -> F:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+def run_runbook(
+    runbook: Runbook,
+    variables: Mapping[str, Any],
+    inventories: Sequence[str] = (),
+    limit: str | None = None,
+    *,
+    check: bool,
+    yes: bool,
+    approve: str | None,
+    reason: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    output: str,
+    fail_on: Severity,
+    verbose: int,
+) -> int:
+    invocation = Invocation(
+        offer=Offer(digest=approve, yes=yes),
+        reason=reason,
+        selection=Selection(kubeconfig=kubeconfig, context=context),
+        has_inventory=bool(inventories),
+    )
+    colour = Style.of(sys.stderr).colour
+    request = Launch(runbook, variables, invocation, check, inventories, limit, verbose, colour)
+    # Other Ansible tasks tell what they did only in Ansible's output.
+    frontend = TerminalFrontend(verbose=verbose > 0 or request.is_unpreviewed)
+    try:
+        events = launch(request, frontend)
+    finally:
+        frontend.close()
+    report = summarise(events, fail_on=None if check else fail_on)
+    _print(report, output, plan_seen=frontend.asked and sys.stdout.isatty())
+    return report.exit_code
+
+
+def require_text_arguments() -> None:
+    for argument in sys.argv:
+        try:
+            argument.encode()
+        except UnicodeError:
+            raise BadInput(f"The argument {argument!a} is not valid UTF-8.") from None
+
+
+def _print(report: Report, output: str, *, plan_seen: bool) -> None:
+    if output == "json":
+        emit(render_json(report))
+    elif report.error and not (report.findings or report.tables or report.plan):
+        style = Style.of(sys.stderr)
+        for line in report.error.splitlines():
+            print(f"{style.graded('error')}: {style.paint(line, None)}", file=sys.stderr)
+    else:
+        approvable = report.exit_code in (ExitCode.DONE, ExitCode.NOTHING_CHANGED)
+        approve_with = f"{_this_command()} --approve " if approvable else None
+        style = Style.of(sys.stdout)
+        emit(render_report(report, style, plan_seen=plan_seen, approve_with=approve_with))
+
+
+def _this_command() -> str:
+    """As it was typed, without the flags that a digest replaces."""
+    words = []
+    remaining = iter(sys.argv[1:])
+    for word in remaining:
+        if word == "--approve":
+            next(remaining, None)
+        elif word not in ("--check", "--yes") and not word.startswith("--approve="):
+            words.append(word)
+    return wording.command("tf-runbook", *words)

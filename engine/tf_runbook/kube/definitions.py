@@ -1,0 +1,70 @@
+"""CustomResourceDefinitions, whose deletion takes every instance with it."""
+
+from msgspec import field
+
+from tf_runbook.kube.objects import Controller, Fields, Metadata
+from tf_runbook.model.changes import Target
+from tf_runbook.model.errors import NotServed, Unreadable
+from tf_runbook.model.reading import Reader, Resource
+
+
+class _Version(Fields):
+    name: str
+    served: bool
+
+
+class _Names(Fields):
+    kind: str
+    plural: str
+
+
+class _Spec(Fields):
+    group: str
+    names: _Names
+    versions: list[_Version] = field(default_factory=list)
+
+
+class Definition(Fields):
+    metadata: Metadata
+    spec: _Spec
+
+    @property
+    def target(self) -> Target:
+        return Target(
+            api_version=f"{DEFINITIONS.group}/v1",
+            kind=DEFINITIONS.kind,
+            plural=DEFINITIONS.plural,
+            name=self.metadata.name,
+            uid=self.metadata.uid,
+        )
+
+
+DEFINITIONS = Resource(
+    kind="CustomResourceDefinition",
+    plural="customresourcedefinitions",
+    group="apiextensions.k8s.io",
+    shape=Definition,
+)
+
+
+def instances_of(reader: Reader, name: str) -> list[Metadata]:
+    """None only if the server lists none, or says that the definition does not exist."""
+    definition = reader.get(DEFINITIONS, name)
+    if definition is None:
+        return []
+    spec = definition.spec
+    versions = tuple(version.name for version in spec.versions if version.served)
+    resource = Resource(
+        kind=spec.names.kind,
+        plural=spec.names.plural,
+        group=spec.group,
+        versions=versions,
+        shape=Controller,
+        metadata_only=True,
+    )
+    try:
+        return [found.metadata for found in reader.find(resource)]
+    except NotServed:
+        if definition.metadata.deletion_timestamp:
+            return []  # The server stops serving it only after the last instance has gone.
+        raise Unreadable(f"{name} is not served, so its instances cannot be counted.") from None

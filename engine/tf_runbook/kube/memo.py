@@ -1,0 +1,40 @@
+"""A `Reader` that asks each question once, in memory, for checking many objects at one moment."""
+
+from datetime import datetime
+from typing import Any, TypeVar
+
+from tf_runbook.model.errors import Unreadable
+from tf_runbook.model.reading import Query, Reader, Resource, ServedKind
+
+T = TypeVar("T")
+
+
+class MemoReader:
+    def __init__(self, source: Reader) -> None:
+        self._source = source
+        self._answers: dict[object, Any] = {}
+
+    def now(self) -> datetime:
+        return self._source.now()
+
+    def get(self, resource: Resource[T], name: str, namespace: str | None = None) -> T | None:
+        found: T | None = self._ask("get", resource, name, namespace)
+        return found
+
+    def find(self, resource: Resource[T], *queries: Query) -> list[T]:
+        return list(self._ask("find", resource, *queries))
+
+    def look_up(self, api_version: str, kind: str) -> ServedKind:
+        served: ServedKind = self._ask("look_up", api_version, kind)
+        return served
+
+    def _ask(self, method: str, *arguments: object) -> Any:
+        key = method, arguments[0], repr(arguments[1:])
+        if key not in self._answers:
+            try:
+                self._answers[key] = getattr(self._source, method)(*arguments)
+            except Unreadable as error:
+                self._answers[key] = error
+        if isinstance(answer := self._answers[key], Unreadable):
+            raise answer.with_traceback(None)
+        return answer

@@ -1,0 +1,88 @@
+"""Which nodes a pod's selectors, affinity and tolerations allow."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import field
+
+from tf_runbook.kube.objects import Fields, Taint
+
+
+class Requirement(Fields):
+    key: str
+    operator: str
+    values: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{self.key} {self.operator} {', '.join(self.values)}".rstrip()
+
+    def allows(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        if self.operator in ("In", "NotIn"):
+            return (value in self.values) == (self.operator == "In")
+        if self.operator in ("Exists", "DoesNotExist"):
+            return (value is not None) == (self.operator == "Exists")
+        try:
+            difference = int(value or "") - int(self.values[0])
+        except (ValueError, IndexError):
+            return False
+        return difference > 0 if self.operator == "Gt" else difference < 0
+
+
+class _Term(Fields):
+    match_expressions: list[Requirement] = []
+    match_fields: list[Requirement] = []
+
+
+class _Terms(Fields):
+    node_selector_terms: list[_Term] = []
+
+
+class _NodeAffinity(Fields):
+    required: _Terms = field(
+        default_factory=_Terms, name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+
+
+class _Affinity(Fields):
+    node_affinity: _NodeAffinity = field(default_factory=_NodeAffinity)
+
+
+class Toleration(Fields):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def covers(self, taint: Taint) -> bool:
+        same_value = self.operator == "Exists" or self.value == taint.value
+        return self.key in ("", taint.key) and self.effect in ("", taint.effect) and same_value
+
+
+class Placement(Fields):
+    """The part of a pod's spec that chooses its node."""
+
+    node_selector: dict[str, str] = {}
+    affinity: _Affinity = field(default_factory=_Affinity)
+    tolerations: list[Toleration] = []
+
+    def unmet(self, node_name: str, labels: Mapping[str, str]) -> list[Requirement]:
+        """Empty if the node is allowed. Of the affinity's alternatives, it takes the nearest."""
+        selected = (
+            Requirement(key=key, operator="In", values=[value])
+            for key, value in self.node_selector.items()
+        )
+        alternatives = (
+            [
+                *(each for each in term.match_expressions if not each.allows(labels)),
+                *(e for e in term.match_fields if not e.allows({"metadata.name": node_name})),
+            ]
+            for term in self.affinity.node_affinity.required.node_selector_terms
+        )
+        nearest: list[Requirement] = min(alternatives, key=len, default=[])
+        return [*(each for each in selected if not each.allows(labels)), *nearest]
+
+    def untolerated(self, taints: Iterable[Taint]) -> Iterator[Taint]:
+        for taint in taints:
+            is_hard = taint.effect != "PreferNoSchedule"
+            if is_hard and not any(each.covers(taint) for each in self.tolerations):
+                yield taint

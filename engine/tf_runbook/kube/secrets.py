@@ -1,0 +1,72 @@
+"""Telling which values are secret, and standing in for them."""
+
+import hashlib
+import json
+import re
+from functools import lru_cache
+from typing import Any
+
+from tf_runbook.kube.patches import Document, Path, item_named, value_at
+from tf_runbook.model.changes import Edit
+
+HIDDEN = "<secret>"
+
+_SECRET_NAME = re.compile(
+    r"(?:password|passwd|token|secret|credentials?|(?:api|access|secret|private)[-_.]?key)\]?$",
+    re.IGNORECASE,
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+_SECRET_FLAG = re.compile(r"--?[\w-]*(?:password|token|secret|api[-_]key)[= ]", re.IGNORECASE)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def redacted(kind: str, value: Any, path: Path = ()) -> Any:
+    """The value at this path of an object, with each secret text in it replaced."""
+    if isinstance(value, dict):
+        return {key: redacted(kind, item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redacted(kind, item, (*path, *_name_of(item))) for item in value]
+    if isinstance(value, str) and value and _is_secret(kind, path, value):
+        return HIDDEN
+    return value
+
+
+def _name_of(item: Any) -> Path:
+    return (item_named(item["name"]),) if isinstance(item, dict) and "name" in item else ()
+
+
+def _is_secret(kind: str, path: Path, text: str) -> bool:
+    """A guess from names: a Secret's data, `HF_TOKEN` in `env`, a key called `password`."""
+    if kind == "Secret" and path[:1] in (("data",), ("stringData",)):
+        return True
+    if not path or path[:2] == ("metadata", "labels"):
+        return False
+    name = path[-2] if path[-1] == "value" and len(path) > 1 else path[-1]
+    by_text = _URL_WITH_PASSWORD.search(text) or _SECRET_FLAG.search(text)
+    return bool(name == _LAST_APPLIED or _SECRET_NAME.search(name) or by_text)
+
+
+def guarded_edit(kind: str, uid: str, edit: Edit) -> Edit:
+    """With fingerprints in place of both values, if either holds a secret."""
+    values = edit.before, edit.after
+    if all(redacted(kind, value, edit.path) == value for value in values):
+        return edit
+    before, after = (fingerprint(value, uid) for value in values)
+    return Edit(path=edit.path, before=before, after=after, secret=True)
+
+
+def value_for(edit: Edit, document: Document, uid: str) -> Any:
+    """What the object has in the edit's field, in the form of the edit's own values."""
+    value = value_at(document, edit.path)
+    return fingerprint(value, uid) if edit.secret else value
+
+
+def fingerprint(value: Any, salt: str) -> str | None:
+    return None if value is None else _slow_hash(json.dumps(value, sort_keys=True), salt)
+
+
+@lru_cache(maxsize=256)
+def _slow_hash(text: str, salt: str) -> str:
+    """Slow and salted, so that a journal does not give a weak password away cheaply."""
+    hashed = hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=8)
+    return f"<secret {hashed.hex()}>"

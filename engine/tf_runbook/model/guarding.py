@@ -1,0 +1,21 @@
+"""What a guard is given when it runs before a write."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tf_runbook.model.changes import Change
+from tf_runbook.model.cloud import GkeCluster, GkeName
+from tf_runbook.model.reading import Reader
+
+
+class Situation(NamedTuple):
+    reader: Reader
+    change: Change
+    current: dict[str, Any]
+    """The change's target, as the write will require it to be."""
+    gke_at_rest: Callable[[GkeName], GkeCluster]
+    """Waits a while for a running operation to end."""
+
+
+Check = Callable[..., None]
+"""Takes a `Situation` and the guard's arguments, and raises `Refused` or returns."""

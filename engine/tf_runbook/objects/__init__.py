@@ -1,0 +1,1 @@
+"""Reading, checking and changing objects of any kind, for users' own runbooks."""

@@ -1,0 +1,68 @@
+"""From a user's patch to the fields that it would change."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from tf_runbook.kube.patches import Document, Path, item_named
+from tf_runbook.model.changes import Edit
+from tf_runbook.model.errors import BadInput
+
+_DIRECTIVE = "$patch"
+# Others add keys to these too, so an undo must take back one key and not the map.
+_SHARED_MAPS = ("metadata", "spec", "labels", "annotations", "data", "nodeSelector")
+_WRITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+
+
+def differences(current: Any, wanted: Any, path: Path = ()) -> Iterator[Edit]:
+    """Maps merge, and null removes. A list of named items merges by name; another is replaced."""
+    if isinstance(wanted, dict) and wanted.get(_DIRECTIVE) == "delete":
+        wanted = None
+    if isinstance(wanted, dict) and (isinstance(current, dict) or path[-1] in _SHARED_MAPS):
+        for key, value in wanted.items():
+            yield from differences((current or {}).get(key), value, (*path, key))
+    elif _are_named(wanted) and (not current or _are_named(current)):
+        present = {item["name"]: item for item in current or ()}
+        for item in wanted:
+            yield from differences(
+                present.get(item["name"]), item, (*path, item_named(item["name"]))
+            )
+    else:
+        before, after = (None if value == [] else value for value in (current, _cleaned(wanted)))
+        if before != after and (before, after) != (None, {}):
+            yield Edit(path=path, before=before, after=after)
+
+
+def _are_named(items: Any) -> bool:
+    if not isinstance(items, list) or not items:
+        return False
+    names = [item.get("name") if isinstance(item, dict) else None for item in items]
+    return all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(item) for key, item in value.items() if item is not None}
+    return [_cleaned(item) for item in value] if isinstance(value, list) else value
+
+
+def edits_for(kind: str, current: Document, patch: Document) -> list[Edit]:
+    edits = list(differences(current, _with_data(patch) if kind == "Secret" else patch))
+    for edit in edits:
+        top, below = edit.path[0], edit.path[1:2]
+        is_fixed = top == "metadata" and not (below and below[0] in _WRITABLE_METADATA)
+        if is_fixed or top in ("apiVersion", "kind", "status"):
+            raise BadInput(f"A patch cannot change {edit.field}.")
+        if any(key.startswith("$") for key in edit.path):
+            raise BadInput(f"{edit.field}: the only directive is `{_DIRECTIVE}: delete`.")
+    return edits
+
+
+def _with_data(patch: Document) -> Document:
+    """The server never returns stringData, so it is compared and written as data."""
+    patch = dict(patch)
+    texts = patch.pop("stringData", None) or {}
+    if not isinstance(texts, dict) or not all(isinstance(text, str) for text in texts.values()):
+        raise BadInput("stringData must map names to text.")
+    encoded = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
+    return {**patch, "data": {**(patch.get("data") or {}), **encoded}} if encoded else patch

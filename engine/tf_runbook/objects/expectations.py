@@ -1,0 +1,104 @@
+"""Conditions on objects, for `assert` and `wait`."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from tf_runbook.kube.patches import Document, value_at
+from tf_runbook.kube.secrets import redacted
+from tf_runbook.model.errors import BadInput
+from tf_runbook.model.findings import Finding, FindingKind
+from tf_runbook.model.reading import Reader
+from tf_runbook.model.wording import counted, some
+from tf_runbook.objects.choosing import Choice, Chosen, choose
+from tf_runbook.objects.edits import differences
+
+Count = Annotated[int, Meta(ge=0)]
+
+_MOST_EVIDENCE = 8
+
+
+class Expectation(Choice, kw_only=True):
+    """With no count, every chosen object must match, and there must be one.
+
+    With a count, it is of the objects that match.
+    """
+
+    has: dict[str, Any] = {}
+    condition: str | None = None
+    count: Count | None = None
+    min_count: Count | None = None
+    max_count: Count | None = None
+    message: str | None = None
+
+
+def unmet(reader: Reader, expected: Expectation, kind: FindingKind) -> Finding | None:
+    chosen = choose(reader, expected)
+    if redacted(chosen.served.kind, expected.has) != expected.has:
+        raise BadInput("`has` holds what looks like a secret, and it would be journalled.")
+    faults = {
+        str(chosen.target(item)): list(_faults(chosen.served.kind, item, expected))
+        for item in chosen.objects
+    }
+    matching = [name for name, found in faults.items() if not found]
+    fault = _count_fault(expected, matching) if _counts(expected) else _any_fault(chosen, matching)
+    if fault is None:
+        return None
+    evidence = [f"{name}: {text}." for name, found in faults.items() for text in found]
+    return kind.found(
+        "error",
+        chosen.subject,
+        " ".join(filter(None, (expected.message, fault))),
+        evidence=evidence[:_MOST_EVIDENCE],
+    )
+
+
+def _counts(expected: Expectation) -> bool:
+    return (expected.count, expected.min_count, expected.max_count) != (None, None, None)
+
+
+def _count_fault(expected: Expectation, matching: list[str]) -> str | None:
+    found = len(matching)
+    if expected.count is not None and found != expected.count:
+        wanted = str(expected.count)
+    elif expected.min_count is not None and found < expected.min_count:
+        wanted = f"at least {expected.min_count}"
+    elif expected.max_count is not None and found > expected.max_count:
+        wanted = f"at most {expected.max_count}"
+    else:
+        return None
+    which = f": {some(matching)}" if matching else ""
+    return f"Expected {wanted}, but found {counted(found, 'matching object')}{which}."
+
+
+def _any_fault(chosen: Chosen, matching: list[str]) -> str | None:
+    if chosen.missing:
+        return f"There is no {chosen.served.kind} {some(chosen.missing)}."
+    if not chosen.objects:
+        return f"No {chosen.served.kind} matches."
+    failing = len(chosen.objects) - len(matching)
+    total = counted(len(chosen.objects), "object")
+    return f"Not as expected: {failing} of {total}." if failing else None
+
+
+def _faults(kind: str, item: Document, expected: Expectation) -> Iterator[str]:
+    for edit in differences(item, expected.has):
+        found, wanted = (_shown(redacted(kind, v, edit.path)) for v in (edit.before, edit.after))
+        yield f"{edit.field} is {found}, not {wanted}"
+    if expected.condition is None:
+        return
+    # A controller's old conditions say nothing of the spec that was just written.
+    observed = value_at(item, ("status", "observedGeneration"))
+    if isinstance(observed, int) and observed < item["metadata"].get("generation", 0):
+        yield "its controller has not yet seen its latest change"
+    type_, _, status = expected.condition.partition("=")
+    conditions = value_at(item, ("status", "conditions")) or ()
+    found = next((c.get("status") for c in conditions if c.get("type") == type_), "absent")
+    if str(found).lower() != (status or "True").lower():
+        yield f"the condition {type_} is {found}"
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is None else json.dumps(value)[:200]

@@ -1,0 +1,150 @@
+"""What can be found out before the question: permissions, guards, and the server's own verdict."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import yaml
+
+from tf_runbook.kube.patches import Document
+from tf_runbook.model.changes import Change, Plan, PlannedChange, Selection
+from tf_runbook.model.errors import Unreadable
+from tf_runbook.model.findings import Finding
+from tf_runbook.model.permissions import Permission, role_name, roles_for
+from tf_runbook.model.wording import counted, some
+from tf_runbook.plans import kinds
+from tf_runbook.plans.assembly import batches
+from tf_runbook.plans.preconditions import Inspection
+from tf_runbook.plans.site import SiteOf
+from tf_runbook.systems.answers import Answer
+from tf_runbook.systems.kubernetes import writer
+from tf_runbook.systems.kubernetes.access_review import missing_permissions
+from tf_runbook.systems.kubernetes.pool import CONNECTIONS
+from tf_runbook.systems.kubernetes.transport import Transport
+
+_MOST_DRY_RUNS = 20
+_MOST_EVIDENCE = 8
+_NO_DRY_RUN = "does not support dry run"
+
+Targets = dict[int, Document | None]
+"""Each change's target as last read, by its place in the plan."""
+
+
+@dataclass
+class Preflight:
+    targets: Targets = field(default_factory=dict)
+    refusals: list[Finding] = field(default_factory=list)
+    details: dict[int, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def run_preflight(
+    plan: Plan, site_of: SiteOf, runbook: str, later: Sequence[Permission], *, try_all: bool
+) -> Preflight:
+    """`later` is what the steps after the writes will need."""
+    result = Preflight()
+    by_cluster: dict[Selection, list[PlannedChange]] = {}
+    for entry in plan.entries:
+        by_cluster.setdefault(entry.selection, []).append(entry)
+    for entries in by_cluster.values():
+        needed = [*(each for entry in entries for each in _permissions(entry.change)), *later]
+        try:
+            lacking = lacking_permissions(site_of(entries[0]).transport, runbook, needed)
+            result.refusals += filter(None, [lacking])
+        except Unreadable as error:
+            result.warnings.append(f"Your permissions could not be checked first: {error}")
+    if not result.refusals:
+        result.targets = check_plan(plan, site_of)
+        _try_out(plan, site_of, result, try_all=try_all)
+    return result
+
+
+def lacking_permissions(
+    transport: Transport, runbook: str, needed: Iterable[Permission]
+) -> Finding | None:
+    if not (missing := missing_permissions(transport, needed)):
+        return None
+    roles = (
+        yaml.safe_dump(role, default_flow_style=True, sort_keys=False, width=2**20).strip()
+        for role in roles_for(role_name(runbook), missing)
+    )
+    return kinds.PERMISSION_MISSING.found(
+        "error",
+        f"{transport.cluster.user or 'this account'} on {transport.cluster.name}",
+        f"You lack {counted(len(missing), 'permission')}: {', '.join(map(str, missing))}.",
+        evidence=roles,
+    )
+
+
+def check_plan(plan: Plan, site_of: SiteOf) -> Targets:
+    """Refuses unless every change still holds."""
+    targets: Targets = {}
+    for batch in batches(enumerate(plan.entries)):
+        site = site_of(batch[0][1])
+        currents = site.read_targets([entry.change for _, entry in batch])
+        inspection = Inspection(site, at_write=False)
+        for (index, entry), current in zip(batch, currents, strict=True):
+            inspection.why_needless(entry.change, current)
+            targets[index] = current
+    return targets
+
+
+def _permissions(change: Change) -> Iterator[Permission]:
+    target = change.target
+    group = target.api_version.rpartition("/")[0]
+    if change.verb != "update":
+        for verb in ("get", change.verb):
+            yield Permission(verb, group, target.plural, target.namespace or "", target.name)
+
+
+def _try_out(plan: Plan, site_of: SiteOf, result: Preflight, *, try_all: bool) -> None:
+    def try_one(index: int) -> Answer:
+        entry = plan.entries[index]
+        site, current = site_of(entry), result.targets[index] or {}
+        return writer.try_out(site.transport, site.revealed(entry.change), current)
+
+    tried = [index for index in _to_try(plan, try_all=try_all) if result.targets[index]]
+    with ThreadPoolExecutor(CONNECTIONS) as threads:
+        answers = list(threads.map(try_one, tried))
+    refused = []
+    for index, answer in zip(tried, answers, strict=True):
+        change = plan.entries[index].change
+        if answer.result != "rejected" or _NO_DRY_RUN in answer.detail:
+            continue
+        result.details[index] = f"Refused in a dry run: {answer.detail}"
+        if _follows_from_earlier(plan, index):
+            result.warnings.append(
+                f"The change to {change.target} is refused as things stand. Unless the changes "
+                "before it alter that, the run stops there."
+            )
+        else:
+            refused.append((str(change.target), answer.detail))
+    if refused:
+        message = (
+            f"The API server would refuse {len(refused)} of {counted(len(tried), 'change')} "
+            f"tried: {some((target for target, _ in refused), _MOST_DRY_RUNS)}."
+        )
+        evidence = [f"{target}: {why}" for target, why in refused[:_MOST_EVIDENCE]]
+        result.refusals.append(
+            kinds.DRY_RUN_REFUSED.found("error", "the plan", message, evidence=evidence)
+        )
+
+
+def _to_try(plan: Plan, *, try_all: bool) -> Iterator[int]:
+    """A sample is spread evenly, since neighbours tend to be of one pool."""
+    by_kind: dict[object, list[int]] = {}
+    for index, entry in enumerate(plan.entries):
+        change = entry.change
+        # GKE has no dry run, and TensorFusion's webhook writes on a dry run of a Pod.
+        if change.verb != "update" and change.target.plural != "pods":
+            kind = entry.cluster.identity, change.target.api_version, change.target.kind
+            by_kind.setdefault(kind, []).append(index)
+    for indexes in by_kind.values():
+        size = len(indexes) if try_all else min(len(indexes), _MOST_DRY_RUNS)
+        yield from (indexes[n * len(indexes) // size] for n in range(size))
+
+
+def _follows_from_earlier(plan: Plan, index: int) -> bool:
+    change = plan.entries[index].change
+    same_target = (entry.change.target == change.target for entry in plan.entries[:index])
+    return any(guard.at_write_only for guard in change.guards) or any(same_target)

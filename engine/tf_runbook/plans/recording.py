@@ -1,0 +1,35 @@
+"""A plan and the decision on it, in the journal."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from tf_runbook.model.errors import ChangeFailed, GuardRefused, RunbookError
+from tf_runbook.plans.gate import Method, WrongDigest
+from tf_runbook.plans.journal import Decided, Journal, Planned
+from tf_runbook.plans.staleness import explain_stale_digest
+
+
+def decide_on_record(
+    planned: Planned, decide: Callable[[], Method | None], *, check_mode: bool
+) -> bool:
+    """True if the plan is approved. `decide` raises a refusal, or gives None under `--check`."""
+    journal, plan_id = Journal(planned.run_id), planned.plan_id
+    # Before the question, so that nobody approves a plan that cannot be recorded.
+    # A preview works on a read-only machine too.
+    with suppress(*[ChangeFailed] * check_mode):
+        journal.append(planned)
+    try:
+        method = decide()
+    except RunbookError as error:
+        with suppress(ChangeFailed):
+            journal.append(Decided(plan_id=plan_id, decision="refused", detail=str(error)))
+        stale = isinstance(error, WrongDigest) and explain_stale_digest(error.digest, planned.plan)
+        if stale:
+            raise GuardRefused(stale) from None
+        raise
+    if method is None:
+        with suppress(ChangeFailed):
+            journal.append(Decided(plan_id=plan_id, decision="checked"))
+        return False
+    journal.append(Decided(plan_id=plan_id, decision="approved", detail=method))
+    return True

@@ -1,0 +1,75 @@
+"""What is left of a run's plan. Each change keeps its guards."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tf_runbook.model.changes import PlannedChange
+from tf_runbook.model.errors import GuardRefused
+from tf_runbook.model.findings import Finding
+from tf_runbook.model.wording import some
+from tf_runbook.plans import kinds
+from tf_runbook.plans.assembly import batches
+from tf_runbook.plans.lineage import Lineage, Recovery
+from tf_runbook.plans.preconditions import standing_of
+from tf_runbook.plans.site import SiteOf
+
+
+def plan_resume(lineage: Lineage, site_of: SiteOf) -> Recovery:
+    # The first run stopped in its last plan. A later one has only a part of that.
+    own = [each.planned for each in lineage.plans if each.planned.run_id == lineage.run_id]
+    stopped = (own or [lineage.plans[0].planned])[-1]
+    again = f"Run {stopped.runbook} again: it plans from the cluster as it is now."
+
+    def refusal(message: str, *evidence: str) -> GuardRefused:
+        return GuardRefused(
+            kinds.RECOVERY.found("error", lineage.subject, message, evidence=evidence, remedy=again)
+        )
+
+    if lineage.is_unpreviewed:
+        raise refusal("The runbook had tasks that cannot be previewed, so it cannot be resumed.")
+    if lineage.undone_by:
+        raise refusal(f"The run was undone by {some(lineage.undone_by)}.")
+    applied = set(_applied(lineage))
+    unfinished = [entry for entry in stopped.plan.entries if _key(entry) not in applied]
+    recovery = Recovery(findings=lineage.notes(), min_risk=stopped.plan.min_risk)
+    conflicts: list[str] = []
+    for batch in batches(enumerate(unfinished)):
+        earlier_conflicts = list(conflicts)
+        currents = site_of(batch[0][1]).read_targets([entry.change for _, entry in batch])
+        for (_, entry), current in zip(batch, currents, strict=True):
+            state, why = standing_of(entry.change, current)
+            if state in ("replaced", "changed"):
+                conflicts.append(f"{why}.")
+            elif state == "to-do" and earlier_conflicts:
+                raise refusal("Later changes follow one that no longer fits.", *earlier_conflicts)
+            elif state == "to-do":
+                recovery.entries.append(entry)
+    if any(edit.secret for entry in recovery.entries for edit in entry.change.edits):
+        raise refusal("What is left changes a secret, which the journal does not hold.")
+    left_out = lineage.listing(kinds.CHANGED_SINCE, "These have changed, and are left.", conflicts)
+    if left_out and not recovery.entries:
+        raise GuardRefused(replace(left_out[0], severity="error", remedy=again))
+    recovery.findings += [*left_out, *_scope(lineage, recovery, is_last=stopped.is_last, fix=again)]
+    return recovery
+
+
+def _applied(lineage: Lineage) -> Iterator[object]:
+    for recorded in lineage.plans:
+        entries = recorded.planned.plan.entries
+        for index, outcome in recorded.outcomes.items():
+            if outcome.status == "applied" and index < len(entries):
+                yield _key(entries[index])
+
+
+def _key(entry: PlannedChange) -> object:
+    change = entry.change
+    return entry.cluster.identity, change.target.uid, change.verb, repr(change.edits)
+
+
+def _scope(lineage: Lineage, recovery: Recovery, *, is_last: bool, fix: str) -> Iterator[Finding]:
+    if not is_last:
+        message = "The runbook has later plays, which the journal does not hold."
+        yield kinds.RECOVERY.found("warning", lineage.subject, message, remedy=fix)
+    if not recovery.entries:
+        yield kinds.RECOVERY.found("info", lineage.subject, "Nothing of its plan is left to do.")

@@ -1,0 +1,93 @@
+"""What has changed since the plan that a digest belongs to."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from tf_runbook.model.changes import Change, Edit, Plan
+from tf_runbook.model.findings import Finding
+from tf_runbook.model.moments import format_moment
+from tf_runbook.model.wording import some
+from tf_runbook.plans import kinds
+from tf_runbook.plans.history import read_plans, runs_that_mention
+
+_MOST_EVIDENCE = 12
+
+
+def explain_stale_digest(digest: str, plan: Plan) -> Finding | None:
+    """None if this machine's journal has no such plan."""
+    digest = digest.strip().lower()
+    run_ids = runs_that_mention(digest) if re.fullmatch("[0-9a-f]{16}", digest) else ()
+    plans = (recorded.planned for run_id in run_ids for recorded in read_plans(run_id)[0])
+    earlier = next((planned for planned in plans if planned.digest == digest), None)
+    if earlier is None:
+        return None
+    changed = list(differences(earlier.plan, plan)) or ["The order of the changes is different."]
+    hidden = len(changed) - _MOST_EVIDENCE
+    return kinds.STALE_DIGEST.found(
+        "error",
+        "the plan",
+        f"The digest {digest} is stale: the plan has changed since run {earlier.run_id} of "
+        f"{earlier.runbook}, at {format_moment(earlier.time)}.",
+        evidence=changed[:_MOST_EVIDENCE] + [f"And {hidden} more."] * (hidden > 0),
+    )
+
+
+def differences(old: Plan, new: Plan) -> Iterator[str]:
+    was, now = ({entry.cluster.identity for entry in plan.entries} for plan in (old, new))
+    if was != now:
+        servers = (some(sorted(server for server, _ in each)) for each in (was, now))
+        yield "That plan was for another cluster or CA: {}, and not {}.".format(*servers)
+        return
+    before, after = _by_target(old), _by_target(new)
+    for key, changes in before.items():
+        if key not in after:
+            yield f"{changes[0].target} is no longer in the plan."
+        else:
+            yield from _between(changes, after[key])
+    yield from (
+        f"{new[0].target} is new in the plan." for k, new in after.items() if k not in before
+    )
+
+
+def _by_target(plan: Plan) -> dict[object, list[Change]]:
+    changes: dict[object, list[Change]] = {}
+    for entry in plan.entries:
+        key = entry.cluster.identity, str(entry.change.target)
+        changes.setdefault(key, []).append(entry.change)
+    return changes
+
+
+def _between(old: list[Change], new: list[Change]) -> Iterator[str]:
+    target = new[0].target
+    if old[0].target.uid != target.uid:
+        yield f"{target} was re-created, and is another object now."
+        return
+    if [change.verb for change in old] != [change.verb for change in new]:
+        yield f"{target}: that plan was to {old[0].summary[:1].lower()}{old[0].summary[1:]}."
+        return
+    was, now = ({e.path: e for c in changes for e in c.edits} for changes in (old, new))
+    for path in {**was, **now}:
+        if text := _edit_difference(was.get(path), now.get(path)):
+            yield f"{target}: {text}."
+    then, today = ({name for c in changes for name in c.disturbs} for changes in (old, new))
+    if today - then:
+        yield f"{target}: it now disturbs {some(sorted(today - then))}."
+    if then - today:
+        yield f"{target}: it no longer disturbs {some(sorted(then - today))}."
+
+
+def _edit_difference(old: Edit | None, new: Edit | None) -> str | None:
+    if old is None:
+        return f"{new.field} is now part of the change" if new else None
+    if new is None:
+        return f"{old.field} is no longer part of the change"
+    if old.before != new.before:
+        return f"{new.field} was {_shown(old.before)}, and is now {_shown(new.before)}"
+    if old.after != new.after:
+        return f"{new.field} would become {_shown(new.after)}, not {_shown(old.after)}"
+    return None
+
+
+def _shown(value: object) -> str:
+    return "absent" if value is None else json.dumps(value)

@@ -1,0 +1,121 @@
+"""The inverse of what a run wrote, short of overwriting anyone's later change."""
+
+import json
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tf_runbook.kube.memo import MemoReader
+from tf_runbook.kube.patches import UID, Document, has_place_for, value_at
+from tf_runbook.kube.secrets import redacted
+from tf_runbook.model.changes import Change, Edit, PlannedChange
+from tf_runbook.model.errors import GuardRefused
+from tf_runbook.model.reading import Reader
+from tf_runbook.objects.proposals import patch_change
+from tf_runbook.plans import kinds
+from tf_runbook.plans.assembly import batches
+from tf_runbook.plans.lineage import Lineage, Recovery
+from tf_runbook.plans.site import SiteOf
+from tf_runbook.slices.addon import addon_change
+
+_UNDO = "Undo: "
+
+
+def plan_undo(lineage: Lineage, site_of: SiteOf) -> Recovery:
+    if lineage.is_unpreviewed:
+        message = "The runbook had tasks that cannot be previewed, so it has no undo."
+        raise GuardRefused(kinds.CANNOT_UNDO.found("error", lineage.subject, message))
+    written = list(_written(lineage))
+    recovery, conflicts = Recovery(findings=lineage.notes()), []
+    restored = 0
+    for batch in reversed(list(batches(enumerate(_net_effect(written))))):
+        site = site_of(batch[0][1])
+        reader = MemoReader(site.reader)
+        currents = site.read_targets([entry.change for _, entry in batch])
+        for (_, entry), current in zip(batch, currents, strict=True):
+            edits, left = _inverse_edits(entry.change, current)
+            conflicts += left
+            restored += not edits and not left
+            if current and edits:
+                inverse = _inverse(reader, entry.change, current, edits)
+                recovery.entries.append(replace(entry, change=inverse))
+    lost = dict.fromkeys(
+        f"{change.target}: {change.summary}."
+        for change in (entry.change for entry in written)
+        if not change.reversible
+    )
+    obstacles = [
+        *lineage.listing(kinds.CANNOT_UNDO, "These changes cannot be undone.", lost),
+        *lineage.listing(kinds.CHANGED_SINCE, "These have changed since, and are left.", conflicts),
+    ]
+    if obstacles and not recovery.entries and not restored:
+        evidence = tuple(line for found in obstacles for line in found.evidence)
+        message = "Nothing that the run changed can be put back."
+        raise GuardRefused(
+            replace(obstacles[0], severity="error", message=message, evidence=evidence)
+        )
+    recovery.findings += obstacles
+    if not recovery.entries:
+        message = "Nothing is left to undo." if written else "The run changed nothing."
+        recovery.findings.append(kinds.RECOVERY.found("info", lineage.subject, message))
+    return recovery
+
+
+def _written(lineage: Lineage) -> Iterator[PlannedChange]:
+    """With the writes that may have been made: the object itself will tell."""
+    for recorded in lineage.plans:
+        for index, entry in enumerate(recorded.planned.plan.entries):
+            outcome = recorded.outcomes.get(index)
+            if outcome and (outcome.status == "applied" or outcome.in_doubt):
+                edits = recorded.stored.get(index) or entry.change.edits
+                yield replace(entry, change=replace(entry.change, edits=edits))
+
+
+def _net_effect(written: list[PlannedChange]) -> list[PlannedChange]:
+    """Each field once, from its first value to its last, in the last change that touched it."""
+    reversible = [entry for entry in written if entry.change.reversible]
+    first_value: dict[object, object] = {}
+    last_change: dict[object, int] = {}
+    for position, entry in enumerate(reversible):
+        for edit in entry.change.edits:
+            first_value.setdefault(_field(entry, edit), edit.before)
+            last_change[_field(entry, edit)] = position
+    net = []
+    for position, entry in enumerate(reversible):
+        edits = tuple(
+            replace(edit, before=first_value[_field(entry, edit)])
+            for edit in entry.change.edits
+            if last_change[_field(entry, edit)] == position
+        )
+        net += [replace(entry, change=replace(entry.change, edits=edits))] if edits else []
+    return net
+
+
+def _field(entry: PlannedChange, edit: Edit) -> object:
+    return entry.cluster.identity, entry.change.target.uid, edit.path
+
+
+def _inverse_edits(change: Change, current: Document | None) -> tuple[list[Edit], list[str]]:
+    """The edits to make, and a sentence on each field that must be left."""
+    target = change.target
+    if current is None or value_at(current, UID) != target.uid:
+        return [], [f"{target} {'no longer exists' if current is None else 'was re-created'}."]
+    edits, left = [], []
+    for edit in change.edits:
+        now = value_at(current, edit.path)
+        if now == edit.before:
+            continue
+        if now == edit.after and has_place_for(current, edit.path):
+            edits.append(Edit(path=edit.path, before=now, after=edit.before))
+        else:
+            shown = "absent" if now is None else json.dumps(redacted(target.kind, now, edit.path))
+            left.append(f"{target}: {edit.field} is now {shown[:200]}.")
+    return edits, left
+
+
+def _inverse(reader: Reader, change: Change, current: Document, edits: list[Edit]) -> Change:
+    if change.verb == "update":
+        return addon_change(change.target, enabled=edits[0].after, max_wait_s=change.max_wait_s)
+    was_undo = change.summary.startswith(_UNDO)
+    summary = change.summary.removeprefix(_UNDO) if was_undo else _UNDO + change.summary
+    return patch_change(reader, change.target, current, edits, summary)

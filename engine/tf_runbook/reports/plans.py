@@ -1,0 +1,99 @@
+"""A plan for people. Many like changes are shown as one, with the names of their targets."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tf_runbook.model.changes import Edit
+from tf_runbook.model.report import ChangeReport, PlanReport
+from tf_runbook.model.wording import counted, some
+from tf_runbook.reports.terminal import Style, printable
+
+_MOST_SINGLE_CHANGES = 3
+_MOST_NAMES = 8
+
+
+def render_plan(plan: PlanReport, style: Style, *, brief: bool = False) -> list[str]:
+    lines = [
+        f"{style.paint('Plan', 'bold')}  {counted(len(plan.changes), 'change')}, "
+        f"{style.graded(plan.risk)} risk, digest {style.paint(plan.digest, 'bold')}"
+    ]
+    for cluster, on_cluster in groupby(plan.changes, key=lambda change: change.cluster):
+        user = f", as {cluster.user}" if cluster.user else ""
+        lines += style.field("Cluster", f"{cluster.name} ({cluster.server}){user}")
+        for _, group in groupby(on_cluster, key=_likeness):
+            like = list(group)
+            if len(like) > _MOST_SINGLE_CHANGES:
+                lines += _many(like, style, brief)
+            else:
+                lines += (line for change in like for line in _one(change, style, brief))
+    return lines + ([] if brief else style.field("Warning", *plan.warnings, tone="yellow"))
+
+
+def _likeness(change: ChangeReport) -> tuple[str, str, bool]:
+    return change.target.partition("/")[0], change.summary, change.reversible
+
+
+def _headline(status: str, what: str, summary: str, style: Style) -> str:
+    graded = style.graded(status) + " " * (10 - len(status))
+    return f"  {graded}{style.paint(what, 'bold')}: {printable(summary)}"
+
+
+def _one(change: ChangeReport, style: Style, brief: bool) -> Iterator[str]:
+    yield _headline(change.status, change.target, change.summary, style)
+    yield from style.field("Detail", *filter(None, [change.detail]), indent=4)
+    yield from style.field("Audit id", *filter(None, [change.audit_id]), indent=4)
+    if brief:
+        return
+    yield from style.field("Uid", change.uid, indent=4)
+    for edit in change.diff:
+        for sign, value, tone in _sides(edit):
+            yield from style.prose(f"{sign} {edit.field}: {json.dumps(value)}", 4, tone)
+    yield from style.field("Same as", change.command, tone="cyan", whole=True, indent=4)
+    yield from _cost([change], style)
+
+
+def _sides(edit: Edit) -> Iterator[tuple[str, object, str]]:
+    sides = ("-", edit.before, "red"), ("+", edit.after, "green")
+    return (side for side in sides if side[1] is not None)
+
+
+def _many(changes: Sequence[ChangeReport], style: Style, brief: bool) -> Iterator[str]:
+    kind, summary, _ = _likeness(changes[0])
+    by_status: dict[str, list[ChangeReport]] = {}
+    for change in changes:
+        by_status.setdefault("in doubt" if change.in_doubt else change.status, []).append(change)
+    for status, same in by_status.items():
+        names = [change.target.partition("/")[2] for change in same]
+        yield _headline(status, f"{kind} x {len(same)}", summary, style)
+        # When their fates differ, the reader needs every name.
+        most = len(names) if len(by_status) > 1 else _MOST_NAMES
+        rest = "; -o json lists them all" if len(names) > most else ""
+        yield from style.field("Which", some(names, most) + rest, indent=4)
+        details = [f"{n}: {c.detail}" for n, c in zip(names, same, strict=True) if c.detail]
+        hidden = [f"and {len(details) - _MOST_NAMES} more"] * (len(details) > _MOST_NAMES)
+        yield from style.field("Detail", *details[:_MOST_NAMES], *hidden, indent=4)
+    if brief:
+        return
+    yield from _merged_diff(changes, style)
+    yield from style.field("Same as", changes[0].command, tone="cyan", whole=True, indent=4)
+    yield from style.field("", f"and likewise for the other {len(changes) - 1}", indent=4)
+    yield from _cost(changes, style)
+
+
+def _merged_diff(changes: Sequence[ChangeReport], style: Style) -> Iterator[str]:
+    values: dict[tuple[str, str, str], Counter[str]] = {}
+    for edit in (edit for change in changes for edit in change.diff):
+        for sign, value, tone in _sides(edit):
+            values.setdefault((edit.field, sign, tone), Counter())[json.dumps(value)] += 1
+    for (field, sign, tone), counts in values.items():
+        text = f"{sign} {field}: {some(counts, 3)} (on {counts.total()})"
+        yield from style.prose(text, 4, tone)
+
+
+def _cost(changes: Sequence[ChangeReport], style: Style) -> Iterator[str]:
+    disturbed = dict.fromkeys(name for change in changes for name in change.disturbs)
+    yield from style.field("Disturbs", *disturbed or ["no running workload"], indent=4)
+    if not changes[0].reversible:
+        yield from style.field("Undo", "This cannot be undone.", tone="red", indent=4)

@@ -1,0 +1,36 @@
+"""The steps that use Google's APIs as well as the cluster."""
+
+from tf_runbook.model.cloud import GkeCluster, GkeName, LogPage
+from tf_runbook.model.errors import BadInput, RunbookError
+from tf_runbook.model.findings import Finding
+from tf_runbook.model.moments import parse_moment
+from tf_runbook.runs.step import Step
+from tf_runbook.slices.objects import SLICES
+from tf_runbook.slices.timeline import describe_timeline
+
+
+def read_gke_cluster(step: Step, given: GkeName, *, at_rest: bool = False) -> GkeCluster:
+    name = given.completed_by(step.transport.cluster)
+    parts = ("cluster_name", "project_id", "location")
+    if unknown := [part for part in parts if not getattr(name, part)]:
+        raise BadInput(
+            f"Set {', '.join(unknown)}. They default only from a context named as gcloud names "
+            f"it, gke_PROJECT_LOCATION_CLUSTER, and this one is {step.transport.cluster.context}."
+        )
+    site = step.site(step.selection)
+    return site.gke_at_rest(name) if at_rest else site.gke.cluster(name)
+
+
+def note_timeline(step: Step, name: str, given: GkeName, timestamp: str | None) -> list[Finding]:
+    def read_logs(project_id: str, log_filter: str) -> LogPage:
+        from tf_runbook.systems.google import logs
+
+        try:
+            return logs.read_logs(step.site(step.selection).google_login, project_id, log_filter)
+        except RunbookError as error:
+            return LogPage(entries=[], gap=str(error))
+
+    step.reader.get(SLICES, name)  # The first read sets the clock.
+    moment = parse_moment(timestamp or "now", step.reader.now())
+    gke = given.completed_by(step.transport.cluster)
+    return step.note(describe_timeline(step.reader, read_logs, name, gke, moment))

@@ -1,0 +1,1 @@
+"""Google Cloud: the GKE API and Cloud Logging."""

@@ -1,0 +1,33 @@
+---
+- name: Finish a run that stopped
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  vars:
+    tf_runbook:
+      title: Finish a run that stopped
+      risk: high
+      description: >-
+        Plans only the changes that the journal and the cluster show as not yet made. The gate
+        is as strict as that plan's own risk.
+      inputs:
+        type: object
+        required: [run_id]
+        properties:
+          run_id:
+            description: The id of a run, as `tf-runbook history` lists it.
+            type: string
+  tasks:
+    - name: Check the inputs
+      tf_runbook.ops.inputs:
+      register: inputs
+
+    - name: Stage what is left
+      tf_runbook.ops.stage_resume:
+        run_id: "{{ inputs.run_id }}"
+
+    - name: Approve and apply the plan
+      tf_runbook.ops.apply:
+
+    - name: Report
+      tf_runbook.ops.report:
