@@ -4,17 +4,23 @@ BIN = $(VENV)/bin
 # For a target with an environment of its own: $(call install,FOLDER,PYTHON,REQUIREMENTS)
 install = $(2) -m venv $(1) && $(1)/bin/python -m pip install --quiet $(3) && touch $@
 
-.PHONY: demo test test-newest lint molecule benchmark-describe reference clean
+.PHONY: demo test test-newest crash-test lint molecule benchmark-describe reference clean
 
 demo: $(VENV)/.lab
 	$(BIN)/tf-runbook demo
 
+# The tests start hundreds of processes, which must not each compile the engine.
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses 2 $(ARGS)
+	$(BIN)/python -m compileall -q engine
+	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 # Python 3.13 resolves the newest ansible-core, as 3.11 resolves the oldest.
 test-newest: .venv-newest/.test
-	.venv-newest/bin/python -m pytest --numprocesses 2 tests/gate $(ARGS)
+	.venv-newest/bin/python -m compileall -q engine
+	.venv-newest/bin/python -m pytest --numprocesses 3 tests/gate $(ARGS)
+
+crash-test: $(VENV)/.test
+	CRASH_NODES=1000 CRASH_ROUNDS=60 $(BIN)/python -m pytest --capture no tests/crash $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -28,6 +34,7 @@ molecule: $(VENV)/.dev
 		PATH="$(abspath $(BIN)):$$PATH" molecule test </dev/null
 
 benchmark-describe: .venv-benchmark/.peer
+	.venv-benchmark/bin/python -m compileall -q engine
 	.venv-benchmark/bin/python -m benchmarks.describe_slice $(ARGS)
 
 benchmark-%: $(VENV)/.test

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,6 +19,8 @@ class Contender:
     environment: Mapping[str, str]
     expected: str
     """Text that a right answer has, so that a quick failure cannot win."""
+    prepare: Callable[[], None] = lambda: None
+    """Runs before each timed process."""
     walls: list[float] = field(default_factory=list)
     peak_mb: float = 0
 
@@ -27,6 +29,7 @@ class Contender:
         return statistics.median(self.walls)
 
     def run(self, *, watch_memory: bool = False) -> float:
+        self.prepare()
         with tempfile.TemporaryFile("w+") as output:
             started = time.perf_counter()
             process = subprocess.Popen(

@@ -11,12 +11,14 @@ from tests.support.proxy import Proxy
 from tf_runbook.lab import definitions
 from tf_runbook.lab.binaries import binaries_folder
 from tf_runbook.lab.cluster import Lab
+from tf_runbook.lab.stand_in_google import CONTEXT, StandInGoogle, environment_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 _INHERITED = ("ANSIBLE_", "KUBERNETES_", "AWX_", "FORCE_COLOR", "NO_COLOR", "XDG_STATE_HOME")
-_OWN = ("APPROVE", "REASON", "TIMEOUT", "UNATTENDED")
+_OWN = ("APPROVE", "REASON", "TIMEOUT", "UNATTENDED", "PATH")
+_CLOSED_PORT = 9
 
 
 @pytest.fixture(scope="session")
@@ -28,10 +30,11 @@ def binaries():
 def isolated(monkeypatch, tmp_path):
     """No test sees the developer's kubeconfig, credentials, journal or Ansible settings."""
     for name in list(os.environ):
-        if name.startswith(_INHERITED) or name.removeprefix("TF_RUNBOOK_") in _OWN:
+        if name.startswith(_INHERITED) or name in (f"TF_RUNBOOK_{own}" for own in _OWN):
             monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
-    monkeypatch.setenv("CLOUDSDK_AUTH_ACCESS_TOKEN", "fixed-test-token")
+    for name, value in environment_for(_CLOSED_PORT).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("TF_RUNBOOK_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setenv("ANSIBLE_HOME", str(tmp_path / "ansible-home"))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
@@ -83,6 +86,29 @@ def other_cluster(bare_lab):
     other = Cluster(bare_lab)
     yield other
     other.emptied().uninstall_definitions()
+
+
+@pytest.fixture
+def google_for(isolated, monkeypatch, tmp_path):
+    """Starts the stand-in for Google's APIs, and points KUBECONFIG at a lab as gcloud would."""
+    servers = []
+
+    def start(cluster):
+        google = StandInGoogle((cluster.lab.folder / "certs" / "apiserver.crt").read_bytes())
+        servers.append(google.serve())
+        servers[-1].handle_error = lambda *_: None
+        kubeconfig = tmp_path / "gke.kubeconfig"
+        text = cluster.lab.kubeconfig.read_text()
+        kubeconfig.write_text(text.replace("current-context: lab", f"current-context: {CONTEXT}"))
+        monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
+        for name, value in environment_for(servers[-1].server_port).items():
+            monkeypatch.setenv(name, value)
+        return google
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
 
 
 @pytest.fixture

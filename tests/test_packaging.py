@@ -92,7 +92,7 @@ def test_every_action_has_a_page_that_matches_its_arguments():
         assert options.keys() == {field.name for field in fields}, action
         for field in fields:
             assert options[field.name].get("required", False) == field.required
-            if not field.required:
+            if not field.required and field.default_factory is msgspec.NODEFAULT:
                 assert options[field.name].get("default") == json.loads(json.dumps(field.default))
         assert name in pages[name]["examples"]
 

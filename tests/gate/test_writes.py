@@ -109,10 +109,9 @@ def test_a_throttled_write_is_retried(cli, cluster, proxy, digest_of):
     assert (cli.run(FORCE, "stuck", digest=digest_of()).code, len(cluster.writes())) == (0, 1)
 
 
-def test_a_forbidden_write_fails_and_stops_the_rest(cli, cluster, two_changes, digest_of):
-    everything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}
-    viewer = cluster.kubeconfig_limited_to(cli.folder / "viewer", [everything])
-    ran = cli.report(two_changes, "--kubeconfig", viewer, digest=digest_of("stuck", "second"))
+def test_a_forbidden_write_fails_and_stops_the_rest(cli, proxy, two_changes, digest_of):
+    proxy.once(is_write, lambda _: status(403, "revoked since the preflight"))
+    ran = cli.report(two_changes, digest=digest_of("stuck", "second"))
     assert (ran.code, statuses(ran.json["plan"])) == (4, ["failed", "skipped"])
     assert "permission denied (403)" in ran.json["error"]
 

@@ -19,10 +19,39 @@ _COLLECTIONS = (
     "/api/v1/nodes",
     "/api/v1/namespaces/default/pods",
     "/api/v1/namespaces/default/events",
+    "/api/v1/namespaces/default/secrets",
+    "/apis/apps/v1/namespaces/default/daemonsets",
+    "/apis/apps/v1/namespaces/default/deployments",
     "/apis/batch/v1/namespaces/default/jobs",
     "/apis/jobset.x-k8s.io/v1alpha2/namespaces/default/jobsets",
     "/apis/kueue.x-k8s.io/v1beta1/namespaces/default/workloads",
 )
+_ADMISSION = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "freeze"}}
+FREEZE_POLICY = _ADMISSION | yaml.safe_load("""
+kind: ValidatingAdmissionPolicy
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  validations:
+    - message: the node is frozen
+      expression: >-
+        request.userInfo.username == 'lab-setup' ||
+        !has(object.metadata.annotations) || !('frozen' in object.metadata.annotations)
+""")
+FREEZE_BINDING = _ADMISSION | {
+    "kind": "ValidatingAdmissionPolicyBinding",
+    "spec": {"policyName": "freeze", "validationActions": ["Deny"]},
+}
+
+
+def node_object(number, labels):
+    own = {key: value.format(number) for key, value in labels.items()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": f"n{number:03}", "labels": own},
+    }
 
 
 def reader_of(kubeconfig):
@@ -68,6 +97,29 @@ class Cluster:
             occupy(nodes, held_by, "4x4x4")
         self.add(*nodes)
 
+    def add_nodes(self, count, **labels):
+        """Plain ones, named n000 and so on. A label's `{}` becomes the node's number."""
+        self.add(*(node_object(n, labels) for n in range(count)))
+
+    def node_labels(self):
+        nodes = self.api.call("GET", "/api/v1/nodes")["items"]
+        return {node["metadata"]["name"]: node["metadata"].get("labels", {}) for node in nodes}
+
+    def label_node(self, name, **labels):
+        self.patch_node(name, {"metadata": {"labels": labels}})
+
+    def freeze_nodes(self, names):
+        """A real admission policy refuses the operator's changes to these nodes."""
+        if not self.api.call("GET", path_of(FREEZE_POLICY)):
+            self.add(FREEZE_POLICY, FREEZE_BINDING)
+        for name in names:
+            self.patch_node(name, {"metadata": {"annotations": {"frozen": "yes"}}})
+        operator = Transport(load_access(Selection(kubeconfig=str(self.lab.kubeconfig))))
+        headers = {"Content-Type": "application/merge-patch+json"}
+        path, query = f"/api/v1/nodes/{names[0]}", {"dryRun": "All"}
+        wait_for(lambda: not operator.send("PATCH", path, query=query, body={}, headers=headers).ok)
+        self._log_start = self.lab.audit_log.stat().st_size
+
     def add_slice(self, name, topology="4x4x4", partitions=("a",), reason="ACTIVE", **options):
         return self.api.create(slice_object(name, topology, partitions, reason, **options))
 
@@ -97,6 +149,9 @@ class Cluster:
     def writes(self):
         """Every attempt to write since the test began, by the API server's audit log."""
         return self.lab.writes(since=self._log_start)
+
+    def dry_runs(self):
+        return [event for event in self.requests() if "dryRun=All" in event["requestURI"]]
 
     def kubeconfig_with(self, path, **user):
         """The lab's kubeconfig with other credentials."""

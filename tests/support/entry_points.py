@@ -30,6 +30,13 @@ class Ran(NamedTuple):
         return re.search(r"digest\W+([0-9a-f]{16})", self.text)[1]
 
     @property
+    def statuses(self):
+        return {change["target"]: change["status"] for change in self.json["plan"]["changes"]}
+
+    def finding(self, id_):
+        return next(found for found in self.json["findings"] if found["id"] == id_)
+
+    @property
     def ids(self):
         return [found["id"] for found in self.json["findings"]]
 
@@ -122,6 +129,11 @@ class Cli(EntryPoint):
 
     def report(self, runbook, *flags, **options):
         return self.run(runbook, *flags, "-o", "json", **options)
+
+    def approved(self, runbook, *flags, **inputs):
+        """Check, then run with the digest."""
+        digest = self.report(runbook, *flags, "--check", **inputs).json["plan"]["digest"]
+        return self.report(runbook, *flags, digest=digest, **inputs)
 
     def __call__(self, *words):
         """Any command."""

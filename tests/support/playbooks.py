@@ -15,6 +15,10 @@ def retry(name="failed", **keywords):
     return {"name": f"Retry {name}", "tf_runbook.ops.stage_slice_retry": {"name": name}, **keywords}
 
 
+def step(action, **arguments):
+    return {"name": action.capitalize(), f"tf_runbook.ops.{action}": arguments}
+
+
 def play(*tasks, risk="high", inputs=None, **keywords):
     header = {"title": "A test", "risk": risk, **({"inputs": inputs} if inputs else {})}
     return {

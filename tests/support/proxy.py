@@ -107,4 +107,5 @@ class Proxy:
 
 
 def is_write(request):
-    return request.method != "GET"
+    stores_nothing = "dryRun=All" in request.path or "selfsubjectaccessreviews" in request.path
+    return request.method != "GET" and not stores_nothing

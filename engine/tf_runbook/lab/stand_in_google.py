@@ -95,6 +95,11 @@ class StandInGoogle:
                 return self._list_entries(call.body)
         return error(404, f"Not found: {call.path.removeprefix('/v1/')}.")
 
+    def end_operation(self) -> None:
+        with self._lock:
+            self._pending = self._pending and (*self._pending[:2], 0)
+            self._finish_operation()
+
     def _cluster(self) -> Object:
         # Like Google, it leaves a false value off the wire.
         slice_controller = {"enabled": True} if self.enabled else {}

@@ -27,7 +27,8 @@ class Write:
     """Why the system did not make it this time."""
 
     def end(self, outcome: Outcome) -> None:
-        self.outcome = replace(outcome, audit_id=self.audit_id)
+        is_audited = self.change.verb != "update"  # GKE takes no audit id.
+        self.outcome = replace(outcome, audit_id=self.audit_id if is_audited else None)
 
 
 def send(

@@ -32,7 +32,8 @@ from tf_runbook.runs.summary import summarise
 from tf_runbook.systems.kubernetes.reader import LiveReader
 from tf_runbook.systems.kubernetes.transport import Transport
 
-_PROGRESS_PERIOD_S = 2
+_QUIET_S = 2
+_PROGRESS_PERIOD_S = 10
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Step:
     selection: Selection
     check_mode: bool
     _sites: dict[Selection, Site] = field(default_factory=dict)
-    _spoke_at: float = field(default_factory=time.monotonic)
+    _next_word: float = field(default_factory=lambda: time.monotonic() + _QUIET_S)
 
     def site(self, selection: Selection) -> Site:
         if selection not in self._sites:
@@ -159,8 +160,8 @@ class Step:
     def _keep_waiting(self, text: str) -> bool:
         if not self.operator.is_present():
             return False
-        if time.monotonic() - self._spoke_at > _PROGRESS_PERIOD_S:
-            self._spoke_at = time.monotonic()
+        if time.monotonic() > self._next_word:
+            self._next_word = time.monotonic() + _PROGRESS_PERIOD_S
             self.operator.progress(text)
         return True
 

@@ -57,7 +57,9 @@ def _workload(reader: Reader, workload: Workload) -> Diagnosis:
     if slices := sorted(s.name for s in reader.find(SLICES) if owners.marked_workload(s) == mark):
         message = f"This workload has {counted(len(slices), 'slice')}: {some(slices)}."
         describe = run_command("describe_slice", slices[0])
-        owner = kinds.OWNER.found("info", subject, message, remedy="Describe the slice, not the workload.", next=describe)
+        owner = kinds.OWNER.found(
+            "info", subject, message, remedy="Describe the slice, not the workload.", next=describe
+        )
         return Diagnosis(findings=[owner])
     if ended := owners.why_ended(workload):
         message, remedy = f"It is {ended}, so it gets no slice.", "Submit or activate it again."
