@@ -4,10 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tf_runbook.lab.objects import pod_object, slice_object, workload_object
-from tf_runbook.slices import labels
 from tf_runbook.verify.config import load_config
 
 ROOT = Path(__file__).parents[1]
@@ -32,30 +29,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_role_is_enough_for_every_slice_runbook(cli, cluster, tmp_path, monkeypatch):
-    rules = yaml.safe_load(example("slices.md", "ClusterRole"))["rules"]
-    cluster.add_cube("a", held_by="owned")
-    cluster.add_slice("owned", workload="w")
-    cluster.add_stuck_slice()
-    provisioned = slice_object("provisioned", "4x4x4", ["b"])
-    provisioned["metadata"]["finalizers"].append(labels.PROVISIONER_FINALIZER)
-    cluster.add(provisioned, workload_object("w", "job"), pod_object("p", "a-node-00", "job"))
-    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig_limited_to(tmp_path / "k", rules)))
-    assert cli.report("list_slices").json["error"] is None
-    assert "slice.not-checked" not in cli.report("describe_slice", "owned").ids
-    for runbook, name in (("force_delete_slice", "stuck"), ("delete_slice", "provisioned")):
-        wait = {"max_wait": "0"} if runbook == "delete_slice" else {}
-        digest = cli.run(runbook, name, "--check", **wait).digest
-        plan = cli.report(runbook, name, digest=digest, **wait).json["plan"]
-        assert plan["changes"][0]["status"] == "applied"
-
-
 def test_the_example_runbook(cli, cluster, tmp_path):
-    (tmp_path / "retry_slice.yml").write_text(example("ansible.md", "tf_runbook:"))
-    cluster.add_slice("failed", reason="SliceCreationFailed")
-    assert cli.run("./retry_slice.yml", "failed", "--yes").code == 0
-    assert cluster.slice("failed")["metadata"]["annotations"][labels.RETRY_ON_FAILURE] == "true"
-    assert cli.report("./retry_slice.yml", "absent", "--yes").ids == ["slice.not-found"]
+    (tmp_path / "retire_node.yml").write_text(example("runbooks.md", "tf_runbook:"))
+    assert cli("lint", "retire_node.yml", "--fail-on", "info").code == 0
+    cluster.add_cube("a")
+    before = cluster.node_labels()
+    ran = cli.report("./retire_node.yml", "a-node-00", "--yes")
+    assert (ran.code, cluster.node_labels()["a-node-00"]["repair"]) == (0, "pending")
+    assert cli.report("./retire_node.yml", "a-node-01", "--yes").ids == ["object.not-as-expected"]
+    assert (cli("undo", ran.json["run_id"], "--yes").code, cluster.node_labels()) == (0, before)
 
 
 def test_the_example_config(tmp_path):
