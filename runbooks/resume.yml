@@ -8,8 +8,7 @@
       title: Finish a run that stopped
       risk: high
       description: >-
-        Plans only the changes that the journal and the cluster show as not yet made. The gate
-        is as strict as that plan's own risk.
+        Plans only the changes that the journal and the cluster show as not yet made.
       inputs:
         type: object
         required: [run_id]

@@ -9,7 +9,7 @@
       risk: high
       description: >-
         Builds the inverse plan from the journal. It overwrites no later change, and lists what
-        cannot be undone. The gate is as strict as that plan's own risk.
+        cannot be undone.
       inputs:
         type: object
         required: [run_id]

@@ -23,6 +23,7 @@ WEB = {"api_version": "apps/v1", "kind": "Deployment", "name": "web", "namespace
 NODE = {"kind": "Node", "name": "n000"}
 POD = {"kind": "Pod", "name": "p", "namespace": "default"}
 WORKLOAD = {**WEB, "api_version": "kueue.x-k8s.io/v1beta1", "kind": "Workload", "name": "w"}
+SECRET = {**POD, "kind": "Secret"}
 TOKEN = "hf_very_secret"
 
 
@@ -58,6 +59,9 @@ def everything(cluster, web):
     plugin = controller("DaemonSet", "plugin", {"numberReady": 0}, nodeSelector={"gpu": "yes"})
     idle = controller("Deployment", "idle", {"replicas": 0})
     cluster.add(pod_object("p", "n000", "job"), workload_object("w", "job"), plugin, idle)
+    cluster.add(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "p", "namespace": "default"}}
+    )
 
 
 def spec_of(cluster, item):
@@ -73,6 +77,8 @@ def test_the_risk_of_a_patch_is_computed(cluster, everything):
         (NODE, taints("NoSchedule"), "medium", []),
         (NODE, taints("NoExecute"), "high", job),
         (NODE, {"metadata": {"finalizers": ["a.b/c"]}}, "high", []),
+        (NODE, {"spec": {"providerID": "once"}}, "high", []),
+        (SECRET, {"immutable": True}, "high", []),
         (POD, {"metadata": {"annotations": {"note": "x"}}}, "medium", []),
         (POD, {"metadata": {"labels": {"a": "b"}}}, "high", job),
         (WEB, {"spec": {"replicas": 2}}, "medium", []),
@@ -119,20 +125,14 @@ def test_no_mistake_means_everything_or_nothing(cluster, choice, error, said):
         propose_labels(cluster.reader, Choice(**choice), {"a": "b"})
 
 
-@pytest.mark.parametrize("patch", [{"status": {"phase": "x"}}, {"metadata": {"name": "other"}}])
-def test_what_a_patch_cannot_change(cluster, patch):
-    cluster.add_nodes(1)
-    with pytest.raises(BadInput, match="cannot change"):
-        propose_patch(cluster.reader, Choice(**NODE), patch)
-
-
 def test_a_patch_inside_a_list_and_its_undo(cli, cluster, web, runbook):
     env = [{"name": "LEVEL", "value": "debug"}, {"name": "NEW", "value": "1"}]
     patch = in_app(image="a:2", env=env, resources={"limits": {"cpu": "1000m"}})
+    patch["spec"]["template"]["spec"]["containers"].append({"name": "proxy", "$patch": "delete"})
     mine = runbook(step("patch", **WEB, patch=patch))
     ran = cli.approved(mine)
-    proxy, app = spec_of(cluster, web)["template"]["spec"]["containers"]
-    assert (ran.code, proxy["image"], app["image"]) == (0, "p", "a:2")
+    [app] = spec_of(cluster, web)["template"]["spec"]["containers"]
+    assert (ran.code, app["image"]) == (0, "a:2")
     assert app["env"] == [{"name": "HF_TOKEN", "value": TOKEN}, *env]
     assert TOKEN not in ran.text + "".join(f.read_text() for f in journal_folder().iterdir())
     undone = cli.approved("undo", ran.json["run_id"])

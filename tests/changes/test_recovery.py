@@ -43,6 +43,18 @@ def test_undo_passes_the_gate_restores_exactly_and_can_be_undone(cli, cluster, n
     assert (undo(cli, "--yes").code, cluster.node_labels()) == (0, changed)
 
 
+def test_a_second_undo_spares_the_same_change_by_another(cli, cluster, nodes, runbook):
+    run_id = cli.report(runbook(RELABEL), "--yes").json["run_id"]
+    cli("undo", run_id, "--yes")
+    cluster.label_node("n000", new="1")
+    assert cli("undo", run_id, "--yes", "-o", "json").json["plan"] is None
+
+
+def test_undo_keeps_the_authors_min_risk(cli, cluster, nodes, tmp_path):
+    cli.approved(write_playbook(tmp_path, play(RELABEL, step("apply", min_risk="high"))))
+    assert (undo(cli, "--yes").code, len(cluster.writes())) == (3, 4)
+
+
 def test_undo_under_ansible_playbook(cli, playbook, cluster, nodes, runbook):
     run_id = cli.report(runbook(RELABEL), "--yes").json["run_id"]
     digest = playbook.run("undo", "--check", run_id=run_id).digest

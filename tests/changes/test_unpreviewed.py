@@ -57,6 +57,16 @@ def test_the_digest_covers_files_inputs_and_cluster(cli, cluster, other_cluster,
     assert not touched.exists()
 
 
+def test_a_lookup_in_a_variable_file_is_not_previewed_either(cli, cluster, tmp_path, touched):
+    cluster.add_nodes(1)
+    (tmp_path / "group_vars").mkdir()
+    (tmp_path / "group_vars/all").write_text("""v: "{{ lookup('pipe', 'touch touched') }}" """)
+    label = step("label", kind="Node", all=True, labels={"a": "{{ v }}"})
+    ran = cli.report(write_playbook(tmp_path, play(label, APPLY, risk="medium")), "--check")
+    assert (ran.json["plan"]["risk"], touched.exists()) == ("high", False)
+    assert "group_vars/all" in ran.json["plan"]["warnings"][0]
+
+
 def test_a_file_edited_at_the_prompt(cli, mine, touched):
     terminal = cli.at_terminal(mine).wait_for_prompt()
     mine.write_text(mine.read_text().replace("hi", "ho"))

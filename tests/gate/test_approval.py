@@ -24,7 +24,12 @@ def test_the_digest_from_check_makes_exactly_one_write(entry, cluster):
 
 def test_the_typed_name_makes_exactly_one_write(interactive, cluster):
     terminal = interactive.at_terminal(FORCE, slice_name="stuck").wait_for_prompt()
-    for shown in ("orphaned", "kubectl patch slice stuck", "cannot be undone", "127.0.0.1"):
+    for shown in (
+        "orphaned",
+        "kubectl patch slice.accelerator.gke.io stuck",
+        "cannot be undone",
+        "127.0.0.1",
+    ):
         assert shown in terminal.seen
     assert cluster.writes() == []
 

@@ -9,6 +9,7 @@ from tests.support.cluster import Cluster, wait_for
 from tf_runbook.lab.cluster import Lab
 from tf_runbook.lab.objects import slice_object
 from tf_runbook.lab.processes import Processes
+from tf_runbook.lab.stand_in_google import CONTEXT
 
 CAUSES = {
     "train-a": "slice.state",
@@ -35,13 +36,16 @@ def bystander(tmp_path):
 
 
 def test_up_practise_down(cli, practice, monkeypatch):
-    assert cli("lab", "up").stdout == f"export KUBECONFIG={practice.kubeconfig}\n"
+    exports = dict(line.split()[1].split("=") for line in cli("lab", "up").stdout.splitlines())
+    assert exports["KUBECONFIG"] == str(practice.kubeconfig)
     assert "already up" in cli("lab", "up").stderr
     processes = [psutil.Process(started.pid) for started in practice.processes.recorded()]
     listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
-    monkeypatch.setenv("KUBECONFIG", str(practice.kubeconfig))
+    for name, value in exports.items():
+        monkeypatch.setenv(name, value)
+    assert "slice-controller" in cli.run("describe_slice", "train-b", "--context", CONTEXT).stdout
     assert {name: cli.report("describe_slice", name).ids[0] for name in CAUSES} == CAUSES
     digest = cli.run("delete_slice", "debug", "--check").digest
     assert cli.report("delete_slice", "debug", digest=digest).ids == ["slice.deleted"]
@@ -50,7 +54,7 @@ def test_up_practise_down(cli, practice, monkeypatch):
     practice.api.create(fresh)
     wait_for(lambda: "'ACTIVE'" in str(Cluster(practice).slice("fresh")))
 
-    assert "Stopped 3 processes" in cli("lab", "down").stderr
+    assert "Stopped 4 processes" in cli("lab", "down").stderr
     wait_for(lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
     assert not practice.folder.exists()
     assert cli("lab", "down").code == 0

@@ -179,9 +179,26 @@ def test_ctrl_c_during_the_operation_then_resume_and_undo(cli, gke, google):
     google.end_operation()
     resumed = cli.approved("resume", stopped)
     assert (resumed.code, len(resumed.statuses), len(updates(google))) == (0, 4, 1)
-    undone = cli("undo", stopped, "--yes", "-o", "json")
+    undone = cli.approved("undo", stopped)
     assert (undone.code, google.enabled, gke.node_labels()) == (0, True, before)
     assert "slices.accelerator.gke.io" in undone.finding("run.cannot-undo")["evidence"][0]
+
+
+@pytest.mark.parametrize("way_back", ["undo", ENABLE])
+def test_an_operation_that_outlives_its_run_is_waited_for(cli, gke, google, way_back):
+    google.enabled, google.operation_s = True, 600
+    stopped = cli.approved(DISABLE, max_wait="0")
+    reads = []
+
+    def end_after_the_first_look(call):
+        reads.append(call)
+        if len(reads) == 2:
+            google.end_operation()
+
+    google.hook = end_after_the_first_look
+    words = [stopped.json["run_id"]] * (way_back == "undo")
+    [change] = cli.report(way_back, *words, "--check").json["plan"]["changes"]
+    assert (stopped.code, change["summary"]) == (4, "Turn the slice controller add-on on")
 
 
 def test_the_undo_of_enable_refuses_once_slices_exist(cli, gke, google):

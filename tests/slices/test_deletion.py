@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cluster import wait_for
 from tests.support.entry_points import finish
+from tests.support.proxy import is_write
 from tf_runbook.lab.objects import pod_object, slice_object, workload_object
 from tf_runbook.lab.stand_in_controller import reconcile
 from tf_runbook.model.errors import GuardRefused
@@ -15,11 +16,6 @@ from tf_runbook.slices import labels
 from tf_runbook.slices.fixes import propose_deletion
 
 FORCE, DELETE = "force_delete_slice", "delete_slice"
-
-
-def approved(cli, runbook, name, **inputs):
-    digest = cli.run(runbook, name, "--check", **inputs).digest
-    return cli.report(runbook, name, digest=digest, **inputs)
 
 
 @pytest.fixture
@@ -43,7 +39,7 @@ class TestForce:
         ran = cli.report(FORCE, "stuck")
         assert (ran.code, ran.ids[0], ran.json["plan"]) == (3, "slice.not-stuck", None)
         assert "Wait another 6m" in ran.json["findings"][0]["remedy"]
-        assert approved(cli, FORCE, "stuck", min_stuck="2 minutes").code == 0
+        assert cli.approved(FORCE, "stuck", min_stuck="2 minutes").code == 0
 
     def test_the_servers_clock_decides(self, cli, cluster, proxy):
         cluster.add_stuck_slice(minutes=20)
@@ -55,7 +51,7 @@ class TestForce:
     def test_a_hung_deletion_is_released_and_confirmed(self, cli, cluster, reason):
         cluster.add_cube("a", held_by="stuck")
         cluster.add_stuck_slice(reason=reason)
-        ran = approved(cli, FORCE, "stuck")
+        ran = cli.approved(FORCE, "stuck")
         assert (ran.code, ran.ids, ran.json["verdict"]) == (0, ["slice.deleted"], "ok")
         assert "VM, network and accelerator resources" in ran.json["plan"]["warnings"][0]
         assert "still on 16 nodes" in ran.json["findings"][0]["evidence"][0]
@@ -72,7 +68,7 @@ class TestForce:
 
     def test_other_finalizers_stay_and_are_named(self, cli, cluster):
         cluster.add_stuck_slice(finalizers=["example.com/backup"])
-        ran = approved(cli, FORCE, "stuck")
+        ran = cli.approved(FORCE, "stuck")
         assert cluster.slice("stuck")["metadata"]["finalizers"] == ["example.com/backup"]
         assert (ran.code, ran.ids) == (1, ["slice.deletion-stuck"])
         assert "held by example.com/backup." in ran.json["findings"][0]["message"]
@@ -118,7 +114,7 @@ class TestDelete:
 
     def test_a_teardown_that_outlasts_the_wait(self, cli, cluster):
         cluster.add_slice("s")
-        ran = approved(cli, DELETE, "s", max_wait="3s")
+        ran = cli.approved(DELETE, "s", max_wait="3s")
         assert (ran.code, ran.ids) == (1, ["slice.still-deleting"])
         assert "Waiting for the teardown of s" in ran.stderr
 
@@ -137,7 +133,7 @@ class TestDelete:
             cluster.add_slice("s")
             return reply
 
-        proxy.once(lambda request: request.method == "DELETE", replace)
+        proxy.once(is_write, replace)
         assert cli.report(DELETE, "s", digest=digest).ids == ["slice.recreated"]
 
     def test_ctrl_c_while_waiting_says_what_was_done(self, cli, cluster):

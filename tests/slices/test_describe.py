@@ -22,6 +22,8 @@ from tf_runbook.slices.listing import list_partitions
 
 HOUR = timedelta(hours=1)
 
+NO_LOGS = "slice.logs-not-read"
+
 
 def add_conflict(cluster):
     cluster.add_cube("a")
@@ -36,7 +38,10 @@ def tables(report):
 def test_both_entry_points_give_the_same_findings(cli, playbook, cluster, tmp_path):
     add_conflict(cluster)
     ran = cli.report("describe-slice", "big")
-    assert (ran.code, ran.ids) == (1, ["slice.node-conflict", "slice.state", "slice.owner"])
+    assert (ran.code, ran.ids) == (
+        1,
+        ["slice.node-conflict", "slice.state", "slice.owner", NO_LOGS],
+    )
 
     shown = playbook.run("describe_slice", "-v", slice_name="big")
     assert shown.code == 0
@@ -105,7 +110,7 @@ def test_an_unknown_health_advises_no_deletion(cli, cluster):
 def test_a_missing_slice_gets_a_suggestion(cli, cluster):
     cluster.add_slice("training")
     ran = cli.report("describe_slice", "trainign")
-    assert (ran.code, ran.ids) == (1, ["slice.not-found"])
+    assert (ran.code, ran.ids) == (1, ["slice.not-found", NO_LOGS])
     assert "Did you mean training?" in ran.json["findings"][0]["message"]
 
 

@@ -5,10 +5,14 @@ This catches mistakes. It is no sandbox: credentials remain the boundary.
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from tf_runbook.catalog.runbooks import PREFIX, Runbook
+from tf_runbook.catalog.sources import files_under
 from tf_runbook.model.changes import Risk
+from tf_runbook.model.errors import BadInput
+from tf_runbook.systems.files import read_yaml
 
 _HARMLESS = ("assert", "debug", "fail", "set_fact")
 _LOOKUPS = ("lookup", "query", "q")
@@ -48,6 +52,21 @@ def foreign_places(runbook: Runbook) -> Iterator[tuple[object, str]]:
             if not _TASK_KEYWORD.fullmatch(key) and not is_gated_action(key):
                 yield task, f"{key} in the task {task.get('name', 'without a name')!r}"
     yield from _lookups(runbook.plays, None)
+    yield from ((runbook.plays[0], phrase) for phrase in _in_variable_files(runbook.path.parent))
+
+
+def _in_variable_files(folder: Path) -> Iterator[str]:
+    """Ansible loads these beside a playbook unasked, and runs a lookup when its value is used."""
+    for name in ("group_vars", "host_vars"):
+        for path in files_under(folder / name):
+            if path.suffix in ("", ".yml", ".yaml", ".json") and not path.name.startswith("."):
+                shown = path.relative_to(folder)
+                try:
+                    lookups = list(_lookups(read_yaml(path, "file"), None))
+                except BadInput:
+                    yield f"{shown}, which cannot be read"
+                else:
+                    yield from (f"{phrase} of {shown}" for _, phrase in lookups)
 
 
 def _lookups(

@@ -34,20 +34,20 @@ def source_digests(playbook: Path, inventories: Iterable[str]) -> dict[str, str]
     while pending:
         path = Path(os.path.normpath(pending.pop()))
         if path.is_dir():
-            pending += (Path(top, name) for top, name in _walk(path))
+            pending += files_under(path)
         elif path.is_file() and path not in found:
             found.add(path)
             pending += _named_in(path, root)
     return {os.path.relpath(path, root): _digest(path) for path in sorted(found)}
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, str]]:
+def files_under(folder: Path) -> Iterator[Path]:
     seen = set()
     for top, folders, names in os.walk(folder, followlinks=True):
         is_new = os.path.realpath(top) not in seen
         seen.add(os.path.realpath(top))
         folders[:] = sorted(f for f in folders if is_new and f not in (".git", "__pycache__"))
-        yield from ((top, name) for name in names if is_new)
+        yield from (Path(top, name) for name in sorted(names) if is_new)
 
 
 def _named_in(path: Path, root: Path) -> Iterator[Path]:

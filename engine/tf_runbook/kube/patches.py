@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from tf_runbook.model.changes import Change, Edit, Selection, Target
 from tf_runbook.model.wording import command
 
@@ -44,23 +46,31 @@ def has_place_for(document: Document, path: Path) -> bool:
 def edited(document: Document, edits: Iterable[Edit]) -> Document:
     result = copy.deepcopy(document)
     for edit in edits:
-        _put(result, edit.path, edit.after)
+        _put(result, edit.path, edit)
     return result
 
 
-def _put(parent: Any, path: Path, value: Any) -> None:
-    key, rest = path[0], path[1:]
+def with_position(edit: Edit, document: Document) -> Edit:
+    """Order matters in `env` and `initContainers`, so an undo must know where an item was."""
+    if edit.after is not None or not is_item(edit.path[-1]):
+        return edit
+    return replace(edit, position=_index(value_at(document, edit.path[:-1]), edit.path[-1]))
+
+
+def _put(parent: Any, path: Path, edit: Edit) -> None:
+    key, rest, value = path[0], path[1:], edit.after
     if isinstance(parent, list):
         index = _index(parent, key)
         if rest:
-            _put(parent[index], rest, value)  # type: ignore[index]
+            _put(parent[index], rest, edit)  # type: ignore[index]
         else:
-            place = slice(len(parent), None) if index is None else slice(index, index + 1)
+            new = len(parent) if edit.position is None else edit.position
+            place = slice(new, new) if index is None else slice(index, index + 1)
             parent[place] = [] if value is None else [value]
     elif rest:
         if not isinstance(parent.get(key), dict | list):
             parent[key] = [] if is_item(rest[0]) else {}
-        _put(parent[key], rest, value)
+        _put(parent[key], rest, edit)
     elif value is None:
         parent.pop(key, None)
     else:
@@ -102,7 +112,8 @@ def json_patch_words(target: Target, edits: Iterable[Edit], current: Document) -
         depths = range(1, len(edit.path))
         depth = next((n for n in depths if value_at(current, edit.path[:n]) is None), None)
         path = edit.path[:depth]
-        pointer = "".join(f"/{_pointer_part(current, path, n)}" for n in range(len(path)))
+        holder = current if edit.after is None else after
+        pointer = "".join(f"/{_pointer_part(holder, path, n)}" for n in range(len(path)))
         if edit.after is None:
             operations.append({"op": "remove", "path": pointer})
         else:
@@ -118,7 +129,7 @@ def _pointer_part(document: Document, path: Path, position: int) -> str:
     if not is_item(key):
         return key.replace("~", "~0").replace("/", "~1")
     index = _index(value_at(document, path[:position]), key)
-    return "-" if index is None else str(index)
+    return "-" if index is None else str(index)  # A secret item's name is hidden with it.
 
 
 def kubectl_command(change: Change, selection: Selection) -> str:

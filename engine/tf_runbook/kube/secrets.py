@@ -4,19 +4,28 @@ import hashlib
 import json
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
+
+from msgspec.structs import replace
 
 from tf_runbook.kube.patches import Document, Path, item_named, value_at
 from tf_runbook.model.changes import Edit
 
 HIDDEN = "<secret>"
 
+_SECRET_WORD = r"(?:password|passwd|token|secret|(?:api|access|secret|private)[-_.]?key)"
 _SECRET_NAME = re.compile(
-    r"(?:password|passwd|token|secret|credentials?|(?:api|access|secret|private)[-_.]?key)\]?$",
+    rf"(?:{_SECRET_WORD}|credentials?)\]?$",
     re.IGNORECASE,
 )
 _URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
-_SECRET_FLAG = re.compile(r"--?[\w-]*(?:password|token|secret|api[-_]key)[= ]", re.IGNORECASE)
+_SECRET_FLAG = re.compile(rf"--?[\w-]*{_SECRET_WORD}", re.IGNORECASE)
+# In a command line or an embedded file.
+_SECRET_SETTING = re.compile(
+    rf"{_SECRET_WORD}[\"']? *[:=] *\S|(?<!\S)--?[\w-]*{_SECRET_WORD} +\S|PRIVATE KEY-----",
+    re.IGNORECASE,
+)
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -25,7 +34,12 @@ def redacted(kind: str, value: Any, path: Path = ()) -> Any:
     if isinstance(value, dict):
         return {key: redacted(kind, item, (*path, key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [redacted(kind, item, (*path, *_name_of(item))) for item in value]
+        return [
+            HIDDEN
+            if isinstance(earlier, str) and _SECRET_FLAG.fullmatch(earlier)
+            else redacted(kind, item, (*path, *_name_of(item)))
+            for earlier, item in pairwise([None, *value])
+        ]
     if isinstance(value, str) and value and _is_secret(kind, path, value):
         return HIDDEN
     return value
@@ -42,7 +56,7 @@ def _is_secret(kind: str, path: Path, text: str) -> bool:
     if not path or path[:2] == ("metadata", "labels"):
         return False
     name = path[-2] if path[-1] == "value" and len(path) > 1 else path[-1]
-    by_text = _URL_WITH_PASSWORD.search(text) or _SECRET_FLAG.search(text)
+    by_text = _URL_WITH_PASSWORD.search(text) or _SECRET_SETTING.search(text)
     return bool(name == _LAST_APPLIED or _SECRET_NAME.search(name) or by_text)
 
 
@@ -52,7 +66,7 @@ def guarded_edit(kind: str, uid: str, edit: Edit) -> Edit:
     if all(redacted(kind, value, edit.path) == value for value in values):
         return edit
     before, after = (fingerprint(value, uid) for value in values)
-    return Edit(path=edit.path, before=before, after=after, secret=True)
+    return replace(edit, before=before, after=after, secret=True)
 
 
 def value_for(edit: Edit, document: Document, uid: str) -> Any:

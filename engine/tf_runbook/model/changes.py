@@ -69,6 +69,8 @@ class Edit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     before: Any
     after: Any
     secret: bool = False
+    position: int | None = None
+    """Where in its list a removed item was, or an added one goes."""
 
     @property
     def field(self) -> str:

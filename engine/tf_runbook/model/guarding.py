@@ -14,7 +14,7 @@ class Situation(NamedTuple):
     current: dict[str, Any]
     """The change's target, as the write will require it to be."""
     gke_at_rest: Callable[[GkeName], GkeCluster]
-    """Waits a while for a running operation to end."""
+    """Waits a while for a running operation to end, and then refuses."""
 
 
 Check = Callable[..., None]

@@ -1,10 +1,12 @@
 """From a user's patch to the fields that it would change."""
 
 import base64
+import json
 from collections.abc import Iterator
 from typing import Any
 
-from tf_runbook.kube.patches import Document, Path, item_named
+from tf_runbook.kube.patches import Document, Path, item_named, with_position
+from tf_runbook.kube.secrets import HIDDEN
 from tf_runbook.model.changes import Edit
 from tf_runbook.model.errors import BadInput
 
@@ -16,9 +18,11 @@ _WRITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
 def differences(current: Any, wanted: Any, path: Path = ()) -> Iterator[Edit]:
     """Maps merge, and null removes. A list of named items merges by name; another is replaced."""
-    if isinstance(wanted, dict) and wanted.get(_DIRECTIVE) == "delete":
+    if path and isinstance(wanted, dict) and wanted.get(_DIRECTIVE) == "delete":
         wanted = None
-    if isinstance(wanted, dict) and (isinstance(current, dict) or path[-1] in _SHARED_MAPS):
+    if isinstance(wanted, dict) and (
+        isinstance(current, dict) or _is_made_on_the_way(current, path)
+    ):
         for key, value in wanted.items():
             yield from differences((current or {}).get(key), value, (*path, key))
     elif _are_named(wanted) and (not current or _are_named(current)):
@@ -31,6 +35,10 @@ def differences(current: Any, wanted: Any, path: Path = ()) -> Iterator[Edit]:
         before, after = (None if value == [] else value for value in (current, _cleaned(wanted)))
         if before != after and (before, after) != (None, {}):
             yield Edit(path=path, before=before, after=after)
+
+
+def _is_made_on_the_way(current: Any, path: Path) -> bool:
+    return current is None and path[-1] in _SHARED_MAPS
 
 
 def _are_named(items: Any) -> bool:
@@ -47,6 +55,12 @@ def _cleaned(value: Any) -> Any:
 
 
 def edits_for(kind: str, current: Document, patch: Document) -> list[Edit]:
+    if _DIRECTIVE in patch:
+        raise BadInput(
+            f"`{_DIRECTIVE}` goes in a list's item. The action delete removes an object."
+        )
+    if HIDDEN in json.dumps(patch):
+        raise BadInput(f"The patch holds {HIDDEN}, which `read` gives in place of a secret value.")
     edits = list(differences(current, _with_data(patch) if kind == "Secret" else patch))
     for edit in edits:
         top, below = edit.path[0], edit.path[1:2]
@@ -55,7 +69,7 @@ def edits_for(kind: str, current: Document, patch: Document) -> list[Edit]:
             raise BadInput(f"A patch cannot change {edit.field}.")
         if any(key.startswith("$") for key in edit.path):
             raise BadInput(f"{edit.field}: the only directive is `{_DIRECTIVE}: delete`.")
-    return edits
+    return [with_position(edit, current) for edit in edits]
 
 
 def _with_data(patch: Document) -> Document:
@@ -64,5 +78,7 @@ def _with_data(patch: Document) -> Document:
     texts = patch.pop("stringData", None) or {}
     if not isinstance(texts, dict) or not all(isinstance(text, str) for text in texts.values()):
         raise BadInput("stringData must map names to text.")
+    if not isinstance(patch.get("data") or {}, dict):
+        raise BadInput("data must map names to base64 text.")
     encoded = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
     return {**patch, "data": {**(patch.get("data") or {}), **encoded}} if encoded else patch

@@ -48,6 +48,8 @@ def patch_change(
         warnings.append("A secret's old value is not recorded, so it cannot be put back.")
     if any(edit.path[0] == "metadata" and edit.path[1] in _LIFE_CYCLE for edit in edits):
         warnings.append("Finalizers and owners decide when an object is deleted for good.")
+    if fixed := [edit.field for edit in edits if _is_one_way(target, edit)]:
+        warnings.append(f"The API server does not let {some(fixed)} be changed back.")
     disturbs = disturbed_by_patch(reader, target, current, edits)
     return Change(
         verb="patch",
@@ -62,6 +64,15 @@ def patch_change(
         batch=None if disturbs or warnings else summary,
         command=json_patch_words(target, edits, current) if reaches_into_a_list(edits) else (),
     )
+
+
+def _is_one_way(target: Target, edit: Edit) -> bool:
+    if target.api_version == "v1" and edit.path[0] == "spec":
+        if target.kind == "Node":
+            return edit.path[1:2] not in (("taints",), ("unschedulable",))
+        if target.kind == "Pod":
+            return edit.path[-1] != "image"
+    return edit.path == ("immutable",)
 
 
 def propose_labels(reader: Reader, choice: Choice, labels: Mapping[str, str | None]) -> Proposal:

@@ -1,6 +1,6 @@
 """A journalled run together with the runs that resumed it, and what is planned from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -30,6 +30,13 @@ class Lineage(NamedTuple):
     def is_unpreviewed(self) -> bool:
         entries = (entry for each in self.plans for entry in each.planned.plan.entries)
         return any(entry.change.verb == "run" for entry in entries)
+
+    def applied(self) -> Iterator[PlannedChange]:
+        """What was certainly written."""
+        for recorded in self.plans:
+            for index, entry in enumerate(recorded.planned.plan.entries):
+                if index in recorded.outcomes and recorded.outcomes[index].status == "applied":
+                    yield entry
 
     def notes(self) -> list[Finding]:
         notes = [kinds.RECOVERY.found("warning", self.subject, text) for text in self.problems]

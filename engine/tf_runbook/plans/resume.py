@@ -30,13 +30,13 @@ def plan_resume(lineage: Lineage, site_of: SiteOf) -> Recovery:
         raise refusal("The runbook had tasks that cannot be previewed, so it cannot be resumed.")
     if lineage.undone_by:
         raise refusal(f"The run was undone by {some(lineage.undone_by)}.")
-    applied = set(_applied(lineage))
+    applied = set(map(_key, lineage.applied()))
     unfinished = [entry for entry in stopped.plan.entries if _key(entry) not in applied]
     recovery = Recovery(findings=lineage.notes(), min_risk=stopped.plan.min_risk)
     conflicts: list[str] = []
     for batch in batches(enumerate(unfinished)):
         earlier_conflicts = list(conflicts)
-        currents = site_of(batch[0][1]).read_targets([entry.change for _, entry in batch])
+        currents = site_of(batch[0][1]).read_at_rest([entry.change for _, entry in batch])
         for (_, entry), current in zip(batch, currents, strict=True):
             state, why = standing_of(entry.change, current)
             if state in ("replaced", "changed"):
@@ -52,14 +52,6 @@ def plan_resume(lineage: Lineage, site_of: SiteOf) -> Recovery:
         raise GuardRefused(replace(left_out[0], severity="error", remedy=again))
     recovery.findings += [*left_out, *_scope(lineage, recovery, is_last=stopped.is_last, fix=again)]
     return recovery
-
-
-def _applied(lineage: Lineage) -> Iterator[object]:
-    for recorded in lineage.plans:
-        entries = recorded.planned.plan.entries
-        for index, outcome in recorded.outcomes.items():
-            if outcome.status == "applied" and index < len(entries):
-                yield _key(entries[index])
 
 
 def _key(entry: PlannedChange) -> object:

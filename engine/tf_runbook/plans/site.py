@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tf_runbook.kube.patches import Document
 from tf_runbook.model.changes import Change, Edit, PlannedChange
 from tf_runbook.model.cloud import SLICE_ADDON, GkeCluster, GkeName
-from tf_runbook.model.errors import Forbidden
+from tf_runbook.model.errors import Forbidden, Refused
 from tf_runbook.model.reading import Query, Resource, whole_objects
 from tf_runbook.systems.google.login import GoogleLogin
 from tf_runbook.systems.kubernetes.reader import LiveReader
@@ -47,13 +47,24 @@ class Site:
         return Gke(self.google_login)
 
     def gke_at_rest(self, name: GkeName) -> GkeCluster:
-        """A cluster can say RECONCILING for a while after its operation is done."""
+        """While an operation runs, a setting may be about to change, or to change back."""
         deadline = time.monotonic() + _LONGEST_REST_S
         while (cluster := self.gke.cluster(name)).is_changing and time.monotonic() < deadline:
             if not self.keep_waiting(f"Waiting for the operation on {cluster.target} to end"):
                 break
             time.sleep(1)
+        if cluster.is_changing:
+            raise Refused(
+                f"An operation is running on {cluster.target}, so the add-on's state is not "
+                "settled. Try again when it has ended."
+            )
         return cluster
+
+    def read_at_rest(self, changes: Sequence[Change]) -> list[Document | None]:
+        """For judging what an earlier run came to, whose operation may have outlived it."""
+        if changes[0].verb == "update":
+            return [_as_object(self.gke_at_rest(GkeName.of(each.target))) for each in changes]
+        return self.read_targets(changes)
 
     def read_target(self, change: Change) -> Document | None:
         target = change.target

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tf_runbook.kube.memo import MemoReader
-from tf_runbook.kube.patches import UID, Document, has_place_for, value_at
+from tf_runbook.kube.patches import UID, Document, has_place_for, value_at, with_position
 from tf_runbook.kube.secrets import redacted
-from tf_runbook.model.changes import Change, Edit, PlannedChange
+from tf_runbook.model.changes import Change, Edit, PlannedChange, highest
 from tf_runbook.model.errors import GuardRefused
 from tf_runbook.model.reading import Reader
 from tf_runbook.objects.proposals import patch_change
 from tf_runbook.plans import kinds
 from tf_runbook.plans.assembly import batches
-from tf_runbook.plans.lineage import Lineage, Recovery
+from tf_runbook.plans.lineage import Lineage, Recovery, lineage_of
 from tf_runbook.plans.site import SiteOf
 from tf_runbook.slices.addon import addon_change
 
@@ -26,14 +26,16 @@ def plan_undo(lineage: Lineage, site_of: SiteOf) -> Recovery:
         message = "The runbook had tasks that cannot be previewed, so it has no undo."
         raise GuardRefused(kinds.CANNOT_UNDO.found("error", lineage.subject, message))
     written = list(_written(lineage))
-    recovery, conflicts = Recovery(findings=lineage.notes()), []
-    restored = 0
-    for batch in reversed(list(batches(enumerate(_net_effect(written))))):
+    min_risk = highest(*(each.planned.plan.min_risk for each in lineage.plans))
+    recovery, conflicts = Recovery(findings=lineage.notes(), min_risk=min_risk), []
+    undone = set(_undone_fields(lineage))
+    restored = len(undone)
+    for batch in reversed(list(batches(enumerate(_net_effect(written, undone))))):
         site = site_of(batch[0][1])
         reader = MemoReader(site.reader)
-        currents = site.read_targets([entry.change for _, entry in batch])
+        currents = site.read_at_rest([entry.change for _, entry in batch])
         for (_, entry), current in zip(batch, currents, strict=True):
-            edits, left = _inverse_edits(entry.change, current)
+            edits, left = inverse_edits(entry.change, current)
             conflicts += left
             restored += not edits and not left
             if current and edits:
@@ -71,7 +73,14 @@ def _written(lineage: Lineage) -> Iterator[PlannedChange]:
                 yield replace(entry, change=replace(entry.change, edits=edits))
 
 
-def _net_effect(written: list[PlannedChange]) -> list[PlannedChange]:
+def _undone_fields(lineage: Lineage) -> Iterator[object]:
+    """If one of these has the run's value again, someone else has put it there."""
+    for run_id in lineage.undone_by:
+        for entry in lineage_of(run_id).applied():
+            yield from (_field(entry, edit) for edit in entry.change.edits)
+
+
+def _net_effect(written: list[PlannedChange], undone: set[object]) -> list[PlannedChange]:
     """Each field once, from its first value to its last, in the last change that touched it."""
     reversible = [entry for entry in written if entry.change.reversible]
     first_value: dict[object, object] = {}
@@ -85,7 +94,7 @@ def _net_effect(written: list[PlannedChange]) -> list[PlannedChange]:
         edits = tuple(
             replace(edit, before=first_value[_field(entry, edit)])
             for edit in entry.change.edits
-            if last_change[_field(entry, edit)] == position
+            if last_change[_field(entry, edit)] == position and _field(entry, edit) not in undone
         )
         net += [replace(entry, change=replace(entry.change, edits=edits))] if edits else []
     return net
@@ -95,7 +104,7 @@ def _field(entry: PlannedChange, edit: Edit) -> object:
     return entry.cluster.identity, entry.change.target.uid, edit.path
 
 
-def _inverse_edits(change: Change, current: Document | None) -> tuple[list[Edit], list[str]]:
+def inverse_edits(change: Change, current: Document | None) -> tuple[list[Edit], list[str]]:
     """The edits to make, and a sentence on each field that must be left."""
     target = change.target
     if current is None or value_at(current, UID) != target.uid:
@@ -106,11 +115,12 @@ def _inverse_edits(change: Change, current: Document | None) -> tuple[list[Edit]
         if now == edit.before:
             continue
         if now == edit.after and has_place_for(current, edit.path):
-            edits.append(Edit(path=edit.path, before=now, after=edit.before))
+            edits.append(with_position(replace(edit, before=now, after=edit.before), current))
         else:
             shown = "absent" if now is None else json.dumps(redacted(target.kind, now, edit.path))
             left.append(f"{target}: {edit.field} is now {shown[:200]}.")
-    return edits, left
+    # Items go back into their lists from the front, so that each finds its old place.
+    return sorted(edits, key=lambda e: e.position or 0 if e.after is not None else -1), left
 
 
 def _inverse(reader: Reader, change: Change, current: Document, edits: list[Edit]) -> Change:

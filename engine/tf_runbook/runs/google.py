@@ -9,7 +9,8 @@ from tf_runbook.slices.objects import SLICES
 from tf_runbook.slices.timeline import describe_timeline
 
 
-def read_gke_cluster(step: Step, given: GkeName, *, at_rest: bool = False) -> GkeCluster:
+def read_gke_cluster(step: Step, given: GkeName, *, wanted: bool | None = None) -> GkeCluster:
+    """That the add-on is already as `wanted` is believed only of a cluster at rest."""
     name = given.completed_by(step.transport.cluster)
     parts = ("cluster_name", "project_id", "location")
     if unknown := [part for part in parts if not getattr(name, part)]:
@@ -18,7 +19,8 @@ def read_gke_cluster(step: Step, given: GkeName, *, at_rest: bool = False) -> Gk
             f"it, gke_PROJECT_LOCATION_CLUSTER, and this one is {step.transport.cluster.context}."
         )
     site = step.site(step.selection)
-    return site.gke_at_rest(name) if at_rest else site.gke.cluster(name)
+    gke = site.gke.cluster(name)
+    return site.gke_at_rest(name) if gke.is_changing and gke.slice_controller == wanted else gke
 
 
 def note_timeline(step: Step, name: str, given: GkeName, timestamp: str | None) -> list[Finding]:

@@ -182,8 +182,6 @@ def _addon_is_off(now: Situation, name: str) -> None:
     gke = now.gke_at_rest(GkeName(project_id=project, location=location, cluster_name=cluster))
     if gke.slice_controller:
         raise Refused("The slice controller add-on is on, so the Slice CRD stays.")
-    if gke.is_changing:
-        raise Refused("A GKE operation is running and may yet fail, so the Slice CRD stays.")
 
 
 GUARDS: dict[str, Check] = {

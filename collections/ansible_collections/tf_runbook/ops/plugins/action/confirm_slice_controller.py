@@ -22,6 +22,6 @@ class ActionModule(RunbookAction):
     def perform(self, step: Step, arguments: ConfirmArguments, task_vars: dict[str, Any]) -> Result:
         if step.check_mode and step.has_planned():
             return found([])
-        gke = read_gke_cluster(step, arguments.gke_name)
+        gke = read_gke_cluster(step, arguments.gke_name, wanted=arguments.enabled)
         state = confirm_addon(step.fresh_reader, gke, enabled=arguments.enabled)
         return found(step.note(Diagnosis(findings=[state])))

@@ -25,7 +25,7 @@ class ActionModule(RunbookAction):
         self, step: Step, arguments: ControllerArguments, task_vars: dict[str, Any]
     ) -> Result:
         max_wait = parse_duration(arguments.max_wait)
-        gke = read_gke_cluster(step, arguments.gke_name)
+        gke = read_gke_cluster(step, arguments.gke_name, wanted=arguments.enabled)
         proposal = propose_addon(
             step.fresh_reader,
             gke,
