@@ -7,8 +7,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tf_runbook.plans.history import read_records, read_run
+from tf_runbook.plans.history import read_records, read_run, run_ids
 from tf_runbook.plans.journal import Decided, Journal, journal_folder
+from tf_runbook.plans.lineage import lineage_of
+from tf_runbook.slices import addon
 
 [VERSION_1] = (Path(__file__).parents[1] / "fixtures" / "journal-v1").glob("*.jsonl")
 RUN_ID = VERSION_1.stem
@@ -44,6 +46,20 @@ def test_version_1_opens_whole(cli, journal):
     assert (run["problems"], past["decision"], past["reason"]) == ([], "approved", "teardown hung")
     assert (change["target"], change["status"]) == ("Slice/old-run", "applied")
     assert change["diff"][0]["before"] == ["accelerator.gke.io/slice-finalizer"]
+
+
+def test_version_1_keeps_what_undo_and_resume_need():
+    shutil.copytree(VERSION_1.parent / "resumed-and-undone", journal_folder())
+    undo, resume, first = run_ids()
+    lineage = lineage_of(resume)
+    assert (lineage.run_id, lineage.undone_by, lineage.problems) == (first, [undo], [])
+    assert lineage.plans[0].outcomes[0].in_doubt
+    crd, node, _ = (entry.change for entry in lineage.applied())
+    assert [guard.at_write_only for guard in crd.guards] == [True, False]
+    assert {guard.check for guard in (*crd.guards, *node.guards)} <= addon.GUARDS.keys()
+    assert [edit.before for edit in node.edits] == ["old", "2x2x2"]
+    assert [premise.value for premise in node.premises] == ["PROVISION_ONLY"]
+    assert all(each.planned.plan.digest == each.planned.digest for each in lineage.plans)
 
 
 def test_a_torn_outcome_leaves_the_write_in_doubt_and_spoils_nothing_else(journal):
