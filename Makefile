@@ -20,7 +20,7 @@ test-newest: .venv-newest/.test
 	.venv-newest/bin/python -m pytest --numprocesses 3 tests/gate $(ARGS)
 
 crash-test: $(VENV)/.test
-	CRASH_NODES=1000 CRASH_ROUNDS=60 $(BIN)/python -m pytest --capture no tests/crash $(ARGS)
+	CRASH_NODES=1000 CRASH_ROUNDS=64 $(BIN)/python -m pytest --capture no tests/crash $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -114,6 +114,12 @@ def test_an_empty_page_is_not_the_end_and_a_refused_one_keeps_the_rest(cli, goog
     assert ("Only the latest" in gap, "roles/logging.viewer" in gap) == (True, True)
 
 
+def test_a_proxy_is_not_used_for_loopback(cli, google, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "elsewhere.test")
+    assert "slice.logs-not-read" not in cli.report("describe_slice", "s-1").ids
+
+
 def test_a_name_stays_text_in_the_filter():
     moment = datetime(2026, 3, 1, tzinfo=UTC)
     text = log_filter('a" OR "b', GkeName(project_id="p", cluster_name="c"), moment, moment)

@@ -51,6 +51,7 @@ def test_a_failed_gcloud_never_turns_into_another_identity(gcloud, monkeypatch):
 )
 def test_a_token_is_sent_in_the_clear_only_on_loopback(monkeypatch, override, expected):
     monkeypatch.setenv(OVERRIDE, override)
+    monkeypatch.setenv("no_proxy", "")
     if expected:
         assert login.endpoint_of("container") == expected
     else:

@@ -92,6 +92,11 @@ def endpoint_of(service: str) -> str:
         is_safe = False
     if not is_safe:
         raise BadInput(f"{variable} must be an https address, or an http one on loopback.")
+    if url.scheme == "http":
+        # Unlike kubectl, Google's libraries would send even loopback to a proxy.
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        if url.hostname not in (exempt or "").split(","):
+            os.environ["no_proxy"] = ",".join(filter(None, (exempt, url.hostname)))
     return url.geturl().rstrip("/")
 
 
