@@ -12,12 +12,12 @@ demo: $(VENV)/.lab
 # The tests start hundreds of processes, which must not each compile the engine.
 test: $(VENV)/.test
 	$(BIN)/python -m compileall -q engine
-	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 # Python 3.13 resolves the newest ansible-core, as 3.11 resolves the oldest.
 test-newest: .venv-newest/.test
 	.venv-newest/bin/python -m compileall -q engine
-	.venv-newest/bin/python -m pytest --numprocesses 3 tests/gate $(ARGS)
+	.venv-newest/bin/python -m pytest --numprocesses 3 --dist worksteal tests/gate $(ARGS)
 
 crash-test: $(VENV)/.test
 	CRASH_NODES=1000 CRASH_ROUNDS=64 $(BIN)/python -m pytest --capture no tests/crash $(ARGS)
@@ -49,8 +49,10 @@ clean:
 
 $(VENV)/.lab $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml
 	$(call install,$(VENV),$(PYTHON),--editable '.[$*]')
+	@# Each extra includes the ones before it.
+	@touch $(VENV)/.lab $(if $(filter dev,$*),$(VENV)/.test)
 
-.venv-newest/.test: pyproject.toml | $(VENV)/.test
+.venv-newest/.test: pyproject.toml | $(VENV)/.dev
 	$(call install,.venv-newest,"$$($(BIN)/python .ci/find_python.py 3.13)",--editable '.[test]')
 
 # The `ansible` package brings kubernetes.core, the peer.

@@ -21,6 +21,24 @@ _OWN = ("APPROVE", "REASON", "TIMEOUT", "UNATTENDED", "PATH")
 _CLOSED_PORT = 9
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-entry-point",
+        action="store_true",
+        help="Run a test that takes several entry points under ansible-playbook only.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_spare(item):
+        chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        return any(each in (Cli, Runner) for each in chosen)
+
+    if config.getoption("--one-entry-point"):
+        config.hook.pytest_deselected(items=list(filter(is_spare, items)))
+        items[:] = [item for item in items if not is_spare(item)]
+
+
 @pytest.fixture(scope="session")
 def binaries():
     return binaries_folder()
@@ -50,7 +68,7 @@ def shared():
 
 
 def _running_lab(tmp_path_factory, *installed):
-    lab = Lab(tmp_path_factory.mktemp("lab"))
+    lab = Lab(tmp_path_factory.mktemp("lab"), frugal=True)
     lab.start()
     try:
         for definition in installed:

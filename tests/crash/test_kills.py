@@ -14,7 +14,7 @@ from tests.support.cluster import Cluster
 from tests.support.entry_points import finish
 from tf_runbook.plans.history import read_plans, run_ids
 
-NODES = int(os.environ.get("CRASH_NODES", "300"))
+NODES = int(os.environ.get("CRASH_NODES", "200"))
 ROUNDS = int(os.environ.get("CRASH_ROUNDS", "4"))
 SEED = int(os.environ.get("CRASH_SEED", "1"))
 

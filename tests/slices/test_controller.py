@@ -1,6 +1,7 @@
 """disable_slice_controller and enable_slice_controller, with Google's client and a stand-in."""
 
 import signal
+from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -11,12 +12,15 @@ from tests.support.playbooks import APPLY, play, step, write_playbook
 from tf_runbook.lab import definitions
 from tf_runbook.lab.api import path_of
 from tf_runbook.lab.stand_in_google import CLUSTER, busy, error
-from tf_runbook.model.changes import Cluster
+from tf_runbook.model.changes import Cluster, Plan, PlannedChange, Selection
 from tf_runbook.model.cloud import GkeCluster, GkeName
 from tf_runbook.model.errors import GuardRefused
 from tf_runbook.plans.history import run_ids
-from tf_runbook.slices import labels
+from tf_runbook.slices import addon, labels
 from tf_runbook.slices.addon import require_same_cluster
+from tf_runbook.systems.google.gke import Gke
+from tf_runbook.systems.google.login import obtain_token
+from tf_runbook.systems.kubernetes.kubeconfig import load_access
 
 DISABLE, ENABLE = "disable_slice_controller", "enable_slice_controller"
 STALE = {labels.SLICE: "old-{}", labels.SLICE_TOPOLOGY: "4x4x4", labels.TOPOLOGY: "4x4x4"}
@@ -35,6 +39,27 @@ def gke(other_cluster):
 @pytest.fixture
 def google(gke, google_for):
     return google_for(gke)
+
+
+@pytest.fixture
+def disable(cli, gke, google):
+    """An approved run, without the cost of one under --check for its digest."""
+
+    def run(**inputs):
+        cluster, state = (
+            load_access(Selection()).cluster,
+            Gke(lambda _: obtain_token()).cluster(CLUSTER),
+        )
+        proposals = (
+            addon.propose_addon(gke.reader, state, cluster, enabled=False, max_wait=timedelta()),
+            addon.propose_definition_removal(gke.reader, state, cluster),
+            addon.propose_label_removal(gke.reader),
+        )
+        common = {"host": "localhost", "cluster": cluster, "selection": Selection(), "command": ""}
+        entries = (PlannedChange(change=c, **common) for each in proposals for c in each.changes)
+        return cli.report(DISABLE, digest=Plan(entries=tuple(entries)).digest, **inputs)
+
+    return run
 
 
 def has_definition(gke):
@@ -91,9 +116,9 @@ def test_a_terminating_slice_refuses_every_step(cli, gke, google, tmp_path):
         assert cli.report(alone, "--check").ids == ["slice.slices-exist"]
 
 
-def test_a_slice_made_during_the_operation_keeps_the_crd(cli, gke, google):
+def test_a_slice_made_during_the_operation_keeps_the_crd(disable, gke, google):
     on_updates(google, lambda: gke.add_slice("late") and None)
-    ran = cli.approved(DISABLE)
+    ran = disable()
     assert (ran.code, ran.ids, gke.writes()) == (4, ["slice.slices-exist"], [])
     assert list(ran.statuses.values()) == ["applied", *["skipped"] * 4]
     assert "deletionTimestamp" not in gke.slice("late")["metadata"]
@@ -104,28 +129,28 @@ def test_the_crd_stays_while_the_add_on_is_on(cli, gke, google, tmp_path):
     assert (ran.code, "add-on is on" in ran.json["error"], gke.writes()) == (3, True, [])
 
 
-def test_a_crd_that_gke_removes_itself_is_no_failure(cli, gke, google):
+def test_a_crd_that_gke_removes_itself_is_no_failure(disable, gke, google):
     on_updates(google, gke.uninstall_definitions)
-    ran = cli.approved(DISABLE)
+    ran = disable()
     assert (ran.code, list(ran.statuses.values())[:3]) == (0, ["applied", "skipped", "applied"])
 
 
-def test_a_node_that_turns_static_keeps_its_topology(cli, gke, google):
+def test_a_node_that_turns_static_keeps_its_topology(disable, gke, google):
     on_updates(google, lambda: gke.label_node("n001", **dict.fromkeys(DYNAMIC)))
-    assert cli.approved(DISABLE).code == 4
+    assert disable().code == 4
     assert gke.node_labels()["n001"][labels.TOPOLOGY] == "4x4x4"
 
 
-def test_case_9_a_busy_cluster_is_retried(cli, gke, google):
+def test_case_9_a_busy_cluster_is_retried(disable, gke, google):
     on_updates(google, busy, lambda: error(400, "Please wait and try again once it is done."))
-    ran = cli.approved(DISABLE)
+    ran = disable()
     assert (ran.code, len(updates(google)), has_definition(gke)) == (0, 3, False)
     assert "is busy with another operation" in ran.stderr
 
 
-def test_case_9_an_operation_that_ends_in_error_stops_the_rest(cli, gke, google):
+def test_case_9_an_operation_that_ends_in_error_stops_the_rest(cli, disable, gke, google):
     google.operation_error = "The control plane did not come back"
-    ran = cli.approved(DISABLE)
+    ran = disable()
     assert (ran.code, gke.writes(), has_definition(gke)) == (4, [], True)
     assert list(ran.statuses.values()) == ["failed", *["skipped"] * 4]
     assert google.operation_error in ran.json["error"]
@@ -142,16 +167,16 @@ def test_case_9_an_operation_that_ends_in_error_stops_the_rest(cli, gke, google)
         (lambda: error(503, "Unavailable"), 1, "may have been made"),
     ],
 )
-def test_an_update_that_does_not_go_through(cli, gke, google, reply, tries, said):
+def test_an_update_that_does_not_go_through(disable, gke, google, reply, tries, said):
     on_updates(google, *[reply] * 9)
-    ran = cli.approved(DISABLE, max_wait="2s")
+    ran = disable(max_wait="2s")
     assert (ran.code, len(updates(google)), gke.writes()) == (4, tries, [])
     assert said in ran.json["error"]
 
 
-def test_a_stale_etag_is_read_again(cli, gke, google):
+def test_a_stale_etag_is_read_again(disable, gke, google):
     on_updates(google, lambda: google.other_addons.update(httpLoadBalancing={"disabled": True}))
-    assert (cli.approved(DISABLE).code, len(updates(google))) == (0, 2)
+    assert (disable().code, len(updates(google))) == (0, 2)
 
 
 def test_another_add_on_that_changes_too_is_named(cli, gke, google):
@@ -185,9 +210,9 @@ def test_ctrl_c_during_the_operation_then_resume_and_undo(cli, gke, google):
 
 
 @pytest.mark.parametrize("way_back", ["undo", ENABLE])
-def test_an_operation_that_outlives_its_run_is_waited_for(cli, gke, google, way_back):
+def test_an_operation_that_outlives_its_run_is_waited_for(cli, disable, gke, google, way_back):
     google.enabled, google.operation_s = True, 600
-    stopped = cli.approved(DISABLE, max_wait="0")
+    stopped = disable(max_wait="0")
     reads = []
 
     def end_after_the_first_look(call):

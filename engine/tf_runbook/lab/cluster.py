@@ -44,8 +44,10 @@ _AUDIT_POLICY = {
 
 
 class Lab:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, frugal: bool = False) -> None:
+        """A `frugal` lab trades memory and durability for CPU. Benchmarks want the defaults."""
         self.folder = folder.absolute()
+        self._frugal = frugal
         self.kubeconfig = self.folder / "kubeconfig"
         self.setup_kubeconfig = self.folder / "setup.kubeconfig"
         self.audit_log = self.folder / "audit.log"
@@ -137,13 +139,14 @@ class Lab:
         (self.folder / "audit-policy.yaml").write_text(yaml.safe_dump(_AUDIT_POLICY))
         _write_signing_key(self.folder)
         # No inherited environment: ETCD_* or proxy settings must not redirect them.
+        tuning = {"GOGC": "400", "ETCD_UNSAFE_NO_FSYNC": "true"} if self._frugal else {}
         self.processes.start(
             "etcd",
             [str(binaries / "etcd"), *_etcd_flags(etcd, peer)],
-            {"ETCD_UNSUPPORTED_ARCH": "arm64"},
+            {"ETCD_UNSUPPORTED_ARCH": "arm64", **tuning},
         )
         server = [str(binaries / "kube-apiserver"), *_api_server_flags(etcd, port)]
-        self.processes.start("kube-apiserver", server, {})
+        self.processes.start("kube-apiserver", server, tuning)
         certificate = self.folder / "certs" / "apiserver.crt"
         self._wait_until(certificate.with_suffix(".key").exists)
         for path, user in ((self.kubeconfig, OPERATOR), (self.setup_kubeconfig, SETUP)):
