@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from tf_runbook.lab.stand_in_google import CONTEXT, StandInGoogle, environment_f
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, and every run under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _INHERITED = ("ANSIBLE_", "KUBERNETES_", "AWX_", "FORCE_COLOR", "NO_COLOR", "XDG_STATE_HOME")
 _OWN = ("APPROVE", "REASON", "TIMEOUT", "UNATTENDED", "PATH")
