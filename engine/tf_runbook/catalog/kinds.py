@@ -58,4 +58,4 @@ NO_REPORT = FindingKind(
     remedy="End the tasks with tf_runbook.ops.report.",
 )
 
-KINDS = tuple(value for value in list(globals().values()) if isinstance(value, FindingKind))
+KINDS = FindingKind.all_in(globals())

@@ -53,17 +53,9 @@ def launch(request: Launch, frontend: Frontend) -> list[Event]:
 
 
 def _gate_and_run(request: Launch, frontend: Frontend, store: Store, temporary: str) -> None:
-    whole = UnpreviewedRun(
-        request.runbook,
-        request.variables,
-        request.invocation,
-        request.inventories,
-        request.limit,
-        store,
-        store.start(request.runbook.name).run_id,
-    )
+    whole = UnpreviewedRun(request, store, store.start(request.runbook.name).run_id)
     try:
-        if method := whole.gate(frontend.ask, check=request.check):
+        if method := whole.gate(frontend.ask):
             approved = replace(request.invocation, approved_whole=method)
             environment = whole.pinned_environment(Path(temporary))
             request = replace(request, invocation=approved, environment=environment)

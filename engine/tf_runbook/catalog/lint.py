@@ -11,14 +11,13 @@ from tf_runbook.catalog.actions import action_names, options_of
 from tf_runbook.catalog.foreign import foreign_places
 from tf_runbook.catalog.inputs import input_validator
 from tf_runbook.catalog.permissions import GENERAL_ACTIONS
-from tf_runbook.catalog.runbooks import PREFIX, Runbook, action_of, tasks_in
+from tf_runbook.catalog.runbooks import MASKING_KEYWORDS, PREFIX, Runbook, action_of, tasks_in
 from tf_runbook.model.changes import Risk, highest
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.findings import Finding, FindingKind, Severity
 from tf_runbook.model.wording import did_you_mean
 from tf_runbook.systems.files import read_bytes
 
-_MASKING = ("run_once", "ignore_errors", "ignore_unreachable", "failed_when")
 _UNFIT_FOR_APPLY = ("loop", "until", "delegate_to")
 _ALWAYS_HIGH = (
     "delete",
@@ -101,10 +100,10 @@ def _play_faults(play: Mapping) -> Iterator[_Fault]:
     if not applies:
         return
     apply = tasks[applies[0]][1]
-    unfit = [(play, key) for key in ("serial", *_MASKING) if play.get(key)]
+    unfit = [(play, key) for key in ("serial", *MASKING_KEYWORDS) if play.get(key)]
     unfit += [(play, "strategy")] if "linear" not in str(play.get("strategy", "linear")) else []
     steps = (task for action, task in tasks[: applies[0] + 1] if action)
-    unfit += [(task, key) for task in steps for key in _MASKING if task.get(key)]
+    unfit += [(task, key) for task in steps for key in MASKING_KEYWORDS if task.get(key)]
     unfit += [(apply, key) for key in _UNFIT_FOR_APPLY if apply.get(key)]
     unfit += _unfit_blocks(play, apply)
     for where, keyword in unfit:
@@ -122,7 +121,9 @@ def _unfit_blocks(parent: Mapping, apply: Mapping) -> Iterator[tuple[Mapping, st
         listed = parent.get(key)
         for block in listed if isinstance(listed, list) else ():
             if isinstance(block, dict) and any(task is apply for task in tasks_in(block)):
-                yield from ((block, word) for word in ("rescue", *_MASKING) if block.get(word))
+                yield from (
+                    (block, word) for word in ("rescue", *MASKING_KEYWORDS) if block.get(word)
+                )
                 yield from _unfit_blocks(block, apply)
 
 

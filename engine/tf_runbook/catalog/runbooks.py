@@ -14,6 +14,8 @@ from tf_runbook.model.wording import did_you_mean
 from tf_runbook.systems.files import read_yaml
 
 PREFIX = "tf_runbook.ops."
+MASKING_KEYWORDS = ("run_once", "ignore_errors", "ignore_unreachable", "failed_when")
+"""On a step, each could hide its failure from apply."""
 
 _TASK_LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
 

@@ -2,27 +2,25 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import yaml
 
+from tf_runbook.catalog.ansible_child import Launch
 from tf_runbook.catalog.foreign import foreign_parts
 from tf_runbook.catalog.inputs import checked_inputs
-from tf_runbook.catalog.runbooks import Runbook
 from tf_runbook.catalog.sources import source_digests
 from tf_runbook.kube.secrets import guarded_edit
 from tf_runbook.model.changes import Change, Cluster, Edit, Plan, PlannedChange, Selection, Target
-from tf_runbook.model.errors import BadInput, Stale, Unreadable
+from tf_runbook.model.errors import BadInput, Refused, Unreadable
 from tf_runbook.model.report import Outcome
 from tf_runbook.model.wording import command, some
 from tf_runbook.plans.gate import Method, approve
-from tf_runbook.plans.journal import Ended, Intended, Journal, Planned, who_runs_this
+from tf_runbook.plans.journal import Ended, Intended, Journal, Planned
 from tf_runbook.plans.recording import decide_on_record
-from tf_runbook.runs.invocation import Invocation
 from tf_runbook.runs.store import Approved, Attempted, Connected, Event, Gated, Store
 from tf_runbook.systems.kubernetes.kubeconfig import kubeconfig_paths, load_access
 
@@ -33,44 +31,36 @@ _NO_CLUSTER = Cluster(name="none", server="no kubeconfig")
 
 @dataclass
 class UnpreviewedRun:
-    runbook: Runbook
-    variables: Mapping[str, Any]
-    invocation: Invocation
-    inventories: Sequence[str]
-    limit: str | None
+    request: Launch
     store: Store
     run_id: str
 
-    def gate(
-        self, ask: Callable[[str, Sequence[Event]], str | None], *, check: bool
-    ) -> Method | None:
+    def gate(self, ask: Callable[[str, Sequence[Event]], str | None]) -> Method | None:
         """How it was approved, or None under `--check`."""
-        known = {k: v for k, v in self.variables.items() if k in self.runbook.inputs}
-        checked_inputs(self.runbook, known)
-        plan, method = self._plan(), None
+        request = self.request
+        known = {k: v for k, v in request.variables.items() if k in request.runbook.inputs}
+        checked_inputs(request.runbook, known)
+        plan = self._plan()
         if (cluster := plan.entries[0].cluster) != _NO_CLUSTER:
             self.store.add(Connected("localhost", cluster))
         self.store.add(Gated(_PLAY, _PLAN_ID, plan))
 
         def decide() -> Method | None:
-            nonlocal method
-            if not check:
-                method = approve(plan, self.invocation.offer, lambda q: ask(q, self.store.events()))
-                if self._plan().digest != plan.digest:
-                    raise Stale("The plan is stale: the runbook's files or its cluster changed.")
+            if request.check:
+                return None
+            method = approve(plan, request.invocation.offer, lambda q: ask(q, self.store.events()))
+            if self._plan().digest != plan.digest:
+                raise Refused("The plan is stale: the runbook's files or its cluster changed.")
             return method
 
-        planned = Planned(
+        planned = Planned.of(
+            plan,
             plan_id=_PLAN_ID,
             run_id=self.run_id,
-            runbook=self.runbook.name,
-            who=who_runs_this(),
-            reason=self.invocation.reason,
-            digest=plan.digest,
-            risk=plan.risk,
-            plan=plan,
+            runbook=request.runbook.name,
+            reason=request.invocation.reason,
         )
-        if decide_on_record(planned, decide, check_mode=check):
+        if method := decide_on_record(planned, decide, check_mode=request.check):
             self.store.add(Approved(_PLAY))
             Journal(self.run_id).append(
                 Intended(
@@ -102,21 +92,21 @@ class UnpreviewedRun:
 
     @property
     def _selection(self) -> Selection:
-        flags = self.invocation.selection
+        flags = self.request.invocation.selection
         return Selection(
-            kubeconfig=self.variables.get("k8s_kubeconfig") or flags.kubeconfig,
-            context=self.variables.get("k8s_context") or flags.context,
+            kubeconfig=self.request.variables.get("k8s_kubeconfig") or flags.kubeconfig,
+            context=self.request.variables.get("k8s_context") or flags.context,
         )
 
     def _plan(self) -> Plan:
-        name = self.runbook.name
-        files = source_digests(self.runbook.path, self.inventories)
-        hosts = [each if "," in each else Path(each).name for each in self.inventories]
+        name = self.request.runbook.name
+        files = source_digests(self.request.runbook.path, self.request.inventories)
+        hosts = [each if "," in each else Path(each).name for each in self.request.inventories]
         settings: dict[tuple[str, ...], object] = {
             **{("files", path): digest for path, digest in files.items()},
-            **{("inputs", key): value for key, value in sorted(self.variables.items())},
+            **{("inputs", key): value for key, value in sorted(self.request.variables.items())},
             ("inventory",): hosts or None,
-            ("limit",): self.limit,
+            ("limit",): self.request.limit,
         }
         edits = (Edit(path=p, before=None, after=v) for p, v in settings.items() if v is not None)
         uid = hashlib.sha256(msgspec.json.encode(name)).hexdigest()[:16]
@@ -134,18 +124,20 @@ class UnpreviewedRun:
             cluster=self._cluster(),
             selection=self._selection,
             change=change,
-            command=command("ansible-playbook", str(self.runbook.path)),
+            command=command("ansible-playbook", str(self.request.runbook.path)),
         )
         return Plan(entries=(entry,))
 
     def _warnings(self) -> tuple[str, ...]:
         warnings = [
-            f"It cannot be previewed, because of {some(foreign_parts(self.runbook), 6)}.",
+            f"It cannot be previewed, because of {some(foreign_parts(self.request.runbook), 6)}.",
             "The digest covers the files above, and not the programs, roles and collections "
             "that are installed elsewhere.",
         ]
-        pauses = (key for task in self.runbook.tasks for key in task if str(key).endswith("pause"))
-        if any(pauses) or any("vars_prompt" in play for play in self.runbook.plays):
+        pauses = (
+            key for task in self.request.runbook.tasks for key in task if str(key).endswith("pause")
+        )
+        if any(pauses) or any("vars_prompt" in play for play in self.request.runbook.plays):
             warnings.append(
                 "Its own prompts get no terminal and do not wait. This is the only one."
             )

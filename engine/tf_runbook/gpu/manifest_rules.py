@@ -1,6 +1,6 @@
 """The rules for whole GPUs and for TKE's qGPU shares."""
 
-from tf_runbook.manifests.rules import Rule, rules_in
+from tf_runbook.manifests.rules import Rule
 
 QUANTITY = Rule(
     id="gpu.quantity",
@@ -43,4 +43,4 @@ QGPU_MIXED = Rule(
     remedy="Ask for whole cards as qgpu-core: 100, or drop the qGPU resources.",
 )
 
-RULES = rules_in(globals())
+RULES = Rule.all_in(globals())

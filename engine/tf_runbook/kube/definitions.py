@@ -25,6 +25,8 @@ class _Spec(Fields):
 
 
 class Definition(Fields):
+    """Without its schemas, which can be a megabyte each."""
+
     metadata: Metadata
     spec: _Spec
 

@@ -1,6 +1,6 @@
 """What a manifest rule is, what it reports, and what it may know beyond its own object."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
@@ -47,10 +47,6 @@ class Rule(FindingKind, frozen=True, kw_only=True):
     ) -> Fault:
         """A fault in the field's value, or its key. An absent field stands for its parent."""
         return Fault(self, severity or self.severity, field.path, message, remedy, key)
-
-
-def rules_in(namespace: Mapping[str, object]) -> tuple[Rule, ...]:
-    return tuple(value for value in namespace.values() if isinstance(value, Rule))
 
 
 class Surroundings(Struct):

@@ -29,10 +29,6 @@ class Refused(RunbookError):
     exit_code = ExitCode.NOTHING_CHANGED
 
 
-class Stale(Refused):
-    """An object is no longer as the plan shows it."""
-
-
 class GuardRefused(Refused):
     """A refusal whose finding says what to do instead."""
 

@@ -1,7 +1,7 @@
 """What a diagnosis says."""
 
-from collections.abc import Iterable
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping
+from typing import Literal, Self, get_args
 
 from msgspec import Struct
 
@@ -46,6 +46,10 @@ class FindingKind(Struct, frozen=True, kw_only=True):
     reason: str
     remedy: str
     symptom: bool = False
+
+    @classmethod
+    def all_in(cls, namespace: Mapping[str, object]) -> tuple[Self, ...]:
+        return tuple(value for value in namespace.values() if isinstance(value, cls))
 
     def found(
         self,

@@ -28,6 +28,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     in_doubt: bool = False
     """It counts as failed, but the write may have been made."""
 
+    @property
+    def may_have_written(self) -> bool:
+        return self.status == "applied" or self.in_doubt
+
 
 class ChangeReport(Struct, frozen=True, kw_only=True):
     """One change of a plan, and what became of it."""

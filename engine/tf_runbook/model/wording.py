@@ -15,6 +15,18 @@ def some(names: Iterable[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def first_lines(lines: Iterable[str], most: int = 12) -> list[str]:
+    """As `some`, for lines of evidence."""
+    lines = list(lines)
+    return [*lines[:most], f"And {len(lines) - most} more."] if len(lines) > most else lines
+
+
+def shown_value(value: object, longest: int | None = None) -> str:
+    import json
+
+    return "absent" if value is None else json.dumps(value)[:longest]
+
+
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     import difflib
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from tf_runbook.kube.fields import without_nulls
 from tf_runbook.kube.patches import Document, Path, item_named, with_position
 from tf_runbook.kube.secrets import HIDDEN
 from tf_runbook.model.changes import Edit
@@ -32,7 +33,9 @@ def differences(current: Any, wanted: Any, path: Path = ()) -> Iterator[Edit]:
                 present.get(item["name"]), item, (*path, item_named(item["name"]))
             )
     else:
-        before, after = (None if value == [] else value for value in (current, _cleaned(wanted)))
+        before, after = (
+            None if value == [] else value for value in (current, without_nulls(wanted))
+        )
         if before != after and (before, after) != (None, {}):
             yield Edit(path=path, before=before, after=after)
 
@@ -46,12 +49,6 @@ def _are_named(items: Any) -> bool:
         return False
     names = [item.get("name") if isinstance(item, dict) else None for item in items]
     return all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-
-
-def _cleaned(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _cleaned(item) for key, item in value.items() if item is not None}
-    return [_cleaned(item) for item in value] if isinstance(value, list) else value
 
 
 def edits_for(kind: str, current: Document, patch: Document) -> list[Edit]:

@@ -1,6 +1,5 @@
 """Conditions on objects, for `assert` and `wait`."""
 
-import json
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from tf_runbook.kube.secrets import redacted
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.findings import Finding, FindingKind
 from tf_runbook.model.reading import Reader
-from tf_runbook.model.wording import counted, some
+from tf_runbook.model.wording import counted, shown_value, some
 from tf_runbook.objects.choosing import Choice, Chosen, choose
 from tf_runbook.objects.edits import differences
 
@@ -85,7 +84,9 @@ def _any_fault(chosen: Chosen, matching: list[str]) -> str | None:
 
 def _faults(kind: str, item: Document, expected: Expectation) -> Iterator[str]:
     for edit in differences(item, expected.has):
-        found, wanted = (_shown(redacted(kind, v, edit.path)) for v in (edit.before, edit.after))
+        found, wanted = (
+            shown_value(redacted(kind, v, edit.path), 200) for v in (edit.before, edit.after)
+        )
         yield f"{edit.field} is {found}, not {wanted}"
     if expected.condition is None:
         return
@@ -98,7 +99,3 @@ def _faults(kind: str, item: Document, expected: Expectation) -> Iterator[str]:
     found = next((c.get("status") for c in conditions if c.get("type") == type_), "absent")
     if str(found).lower() != (status or "True").lower():
         yield f"the condition {type_} is {found}"
-
-
-def _shown(value: Any) -> str:
-    return "absent" if value is None else json.dumps(value)[:200]

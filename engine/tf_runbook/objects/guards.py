@@ -6,7 +6,7 @@ import msgspec
 
 from tf_runbook.kube.definitions import instances_of
 from tf_runbook.model.changes import Guard
-from tf_runbook.model.errors import GuardRefused, Stale
+from tf_runbook.model.errors import GuardRefused, Refused
 from tf_runbook.model.guarding import Check, Situation
 from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import counted, some
@@ -39,7 +39,7 @@ def _disturbs_no_other(now: Situation) -> None:
     else:
         disturbed = disturbed_by_patch(now.reader, change.target, now.current, change.edits)
     if new := sorted(set(disturbed) - set(change.disturbs)):
-        raise Stale(f"The plan is stale: changing {change.target} would now disturb {some(new)}.")
+        raise Refused(f"The plan is stale: changing {change.target} would now disturb {some(new)}.")
 
 
 def _still_holds(now: Situation, **expected: Any) -> None:

@@ -28,4 +28,4 @@ HAS_INSTANCES = FindingKind(
     remedy="Delete the instances first, and wait until they are gone.",
 )
 
-KINDS = (NOT_FOUND, NOT_AS_EXPECTED, WAIT_TIMED_OUT, HAS_INSTANCES)
+KINDS = FindingKind.all_in(globals())

@@ -89,7 +89,7 @@ class Recorded(NamedTuple):
 
     @property
     def has_written(self) -> bool:
-        return any(each.status == "applied" or each.in_doubt for each in self.outcomes.values())
+        return any(each.may_have_written for each in self.outcomes.values())
 
 
 def read_plans(run_id: str) -> tuple[list[Recorded], list[str]]:

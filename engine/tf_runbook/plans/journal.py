@@ -5,7 +5,7 @@ import os
 import socket
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 from msgspec import Struct, field
@@ -39,6 +39,19 @@ class Planned(Record, kw_only=True, tag="plan"):
     """The first run of those that this one carries on."""
     is_last: bool = True
     """False if the runbook has a later play that may change something."""
+
+    @classmethod
+    def of(cls, plan: Plan, *, plan_id: str, run_id: str, runbook: str, reason: str | None) -> Self:
+        return cls(
+            plan_id=plan_id,
+            run_id=run_id,
+            runbook=runbook,
+            who=who_runs_this(),
+            reason=reason,
+            digest=plan.digest,
+            risk=plan.risk,
+            plan=plan,
+        )
 
 
 class Decided(Record, kw_only=True, tag="decision"):

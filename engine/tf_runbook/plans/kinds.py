@@ -48,4 +48,4 @@ RECOVERY = FindingKind(
     remedy="`tf-runbook history` lists the runs.",
 )
 
-KINDS = tuple(value for value in list(globals().values()) if isinstance(value, FindingKind))
+KINDS = FindingKind.all_in(globals())

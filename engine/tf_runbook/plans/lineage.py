@@ -7,11 +7,9 @@ from typing import NamedTuple
 from tf_runbook.model.changes import PlannedChange, Risk
 from tf_runbook.model.errors import BadInput
 from tf_runbook.model.findings import Finding, FindingKind
-from tf_runbook.model.wording import some
+from tf_runbook.model.wording import first_lines, some
 from tf_runbook.plans import kinds
 from tf_runbook.plans.history import Recorded, find_run_id, read_plans, runs_that_mention
-
-_MOST_EVIDENCE = 12
 
 
 class Lineage(NamedTuple):
@@ -48,9 +46,7 @@ class Lineage(NamedTuple):
 
     def listing(self, kind: FindingKind, message: str, lines: Iterable[str]) -> list[Finding]:
         """A warning with these lines, if there are any."""
-        evidence = list(lines)
-        if (hidden := len(evidence) - _MOST_EVIDENCE) > 0:
-            evidence = [*evidence[:_MOST_EVIDENCE], f"And {hidden} more."]
+        evidence = first_lines(lines)
         return [kind.found("warning", self.subject, message, evidence=evidence)] * bool(evidence)
 
 

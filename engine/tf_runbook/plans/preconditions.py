@@ -7,7 +7,7 @@ from tf_runbook.kube.memo import MemoReader
 from tf_runbook.kube.patches import UID, Document, has_place_for, value_at
 from tf_runbook.kube.secrets import value_for
 from tf_runbook.model.changes import Change
-from tf_runbook.model.errors import Refused, Stale
+from tf_runbook.model.errors import Refused
 from tf_runbook.model.guarding import Situation
 from tf_runbook.objects import guards as object_guards
 from tf_runbook.plans.site import Site
@@ -70,7 +70,7 @@ class Inspection:
         if state == "done" or (state == "gone" and (change.verb == "delete" or change.batch)):
             return f"{why}."
         if current is None or state != "to-do":
-            raise Stale(f"The plan is stale: {why}.")
+            raise Refused(f"The plan is stale: {why}.")
         situation = Situation(self._reader, change, current, self._gke_at_rest)
         for guard in change.guards:
             if guard.check not in _GUARDS:

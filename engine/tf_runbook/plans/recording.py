@@ -11,8 +11,8 @@ from tf_runbook.plans.staleness import explain_stale_digest
 
 def decide_on_record(
     planned: Planned, decide: Callable[[], Method | None], *, check_mode: bool
-) -> bool:
-    """True if the plan is approved. `decide` raises a refusal, or gives None under `--check`."""
+) -> Method | None:
+    """Gives what `decide` does: how the plan was approved, None under `--check`, or a refusal."""
     journal, plan_id = Journal(planned.run_id), planned.plan_id
     # Before the question, so that nobody approves a plan that cannot be recorded.
     # A preview works on a read-only machine too.
@@ -30,6 +30,6 @@ def decide_on_record(
     if method is None:
         with suppress(ChangeFailed):
             journal.append(Decided(plan_id=plan_id, decision="checked"))
-        return False
+        return None
     journal.append(Decided(plan_id=plan_id, decision="approved", detail=method))
-    return True
+    return method

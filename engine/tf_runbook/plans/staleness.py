@@ -1,17 +1,14 @@
 """What has changed since the plan that a digest belongs to."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from tf_runbook.model.changes import Change, Edit, Plan
 from tf_runbook.model.findings import Finding
 from tf_runbook.model.moments import format_moment
-from tf_runbook.model.wording import some
+from tf_runbook.model.wording import first_lines, shown_value, some
 from tf_runbook.plans import kinds
 from tf_runbook.plans.history import read_plans, runs_that_mention
-
-_MOST_EVIDENCE = 12
 
 
 def explain_stale_digest(digest: str, plan: Plan) -> Finding | None:
@@ -23,13 +20,12 @@ def explain_stale_digest(digest: str, plan: Plan) -> Finding | None:
     if earlier is None:
         return None
     changed = list(differences(earlier.plan, plan)) or ["The order of the changes is different."]
-    hidden = len(changed) - _MOST_EVIDENCE
     return kinds.STALE_DIGEST.found(
         "error",
         "the plan",
         f"The digest {digest} is stale: the plan has changed since run {earlier.run_id} of "
         f"{earlier.runbook}, at {format_moment(earlier.time)}.",
-        evidence=changed[:_MOST_EVIDENCE] + [f"And {hidden} more."] * (hidden > 0),
+        evidence=first_lines(changed),
     )
 
 
@@ -83,11 +79,7 @@ def _edit_difference(old: Edit | None, new: Edit | None) -> str | None:
     if new is None:
         return f"{old.field} is no longer part of the change"
     if old.before != new.before:
-        return f"{new.field} was {_shown(old.before)}, and is now {_shown(new.before)}"
+        return f"{new.field} was {shown_value(old.before)}, and is now {shown_value(new.before)}"
     if old.after != new.after:
-        return f"{new.field} would become {_shown(new.after)}, not {_shown(old.after)}"
+        return f"{new.field} would become {shown_value(new.after)}, not {shown_value(old.after)}"
     return None
-
-
-def _shown(value: object) -> str:
-    return "absent" if value is None else json.dumps(value)

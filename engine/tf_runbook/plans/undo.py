@@ -1,6 +1,5 @@
 """The inverse of what a run wrote, short of overwriting anyone's later change."""
 
-import json
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from tf_runbook.kube.secrets import redacted
 from tf_runbook.model.changes import Change, Edit, PlannedChange, highest
 from tf_runbook.model.errors import GuardRefused
 from tf_runbook.model.reading import Reader
+from tf_runbook.model.wording import shown_value
 from tf_runbook.objects.proposals import patch_change
 from tf_runbook.plans import kinds
 from tf_runbook.plans.assembly import batches
@@ -68,7 +68,7 @@ def _written(lineage: Lineage) -> Iterator[PlannedChange]:
     for recorded in lineage.plans:
         for index, entry in enumerate(recorded.planned.plan.entries):
             outcome = recorded.outcomes.get(index)
-            if outcome and (outcome.status == "applied" or outcome.in_doubt):
+            if outcome and outcome.may_have_written:
                 edits = recorded.stored.get(index) or entry.change.edits
                 yield replace(entry, change=replace(entry.change, edits=edits))
 
@@ -117,8 +117,8 @@ def inverse_edits(change: Change, current: Document | None) -> tuple[list[Edit],
         if now == edit.after and has_place_for(current, edit.path):
             edits.append(with_position(replace(edit, before=now, after=edit.before), current))
         else:
-            shown = "absent" if now is None else json.dumps(redacted(target.kind, now, edit.path))
-            left.append(f"{target}: {edit.field} is now {shown[:200]}.")
+            shown = shown_value(redacted(target.kind, now, edit.path), 200)
+            left.append(f"{target}: {edit.field} is now {shown}.")
     # Items go back into their lists from the front, so that each finds its old place.
     return sorted(edits, key=lambda e: e.position or 0 if e.after is not None else -1), left
 

@@ -15,7 +15,7 @@ from tf_runbook.model.report import Outcome
 from tf_runbook.plans.assembly import Numbered, assemble, batches
 from tf_runbook.plans.execution import Execution
 from tf_runbook.plans.gate import Method, approve
-from tf_runbook.plans.journal import Journal, Planned, who_runs_this
+from tf_runbook.plans.journal import Journal, Planned
 from tf_runbook.plans.preflight import Preflight, Targets, check_plan, run_preflight
 from tf_runbook.plans.recording import decide_on_record
 from tf_runbook.runs.step import Step
@@ -75,15 +75,14 @@ class Applying:
         if not plan.entries:
             return gated
         self._tell({i: Outcome(status="planned", detail=d) for i, d in preflight.details.items()})
-        planned = Planned(
-            plan_id=gated.plan_id,
-            run_id=step.run_id,
-            runbook=step.runbook,
-            who=who_runs_this(),
-            reason=step.invocation.reason,
-            digest=plan.digest,
-            risk=plan.risk,
-            plan=plan,
+        planned = replace(
+            Planned.of(
+                plan,
+                plan_id=gated.plan_id,
+                run_id=step.run_id,
+                runbook=step.runbook,
+                reason=step.invocation.reason,
+            ),
             undoes=recovering.undoes if recovering else None,
             resumes=recovering.resumes if recovering else None,
             is_last=int(gated.plan_id) >= self.applies,
@@ -102,12 +101,14 @@ class Applying:
             return None
         if step.invocation.approved_whole == "digest":
             return "whole-runbook"
-        report = summarise(step.store.events())
-        method = approve(plan, step.invocation.offer, lambda text: step.operator.ask(text, report))
+        method = approve(plan, step.invocation.offer, self._ask)
         if method.startswith("typed"):  # Any other approval took no time since the last read.
             step.reconnect()
             self._remember(check_plan(plan, step.site_of))
         return method
+
+    def _ask(self, question: str) -> str | None:
+        return self.step.operator.ask(question, summarise(self.step.store.events()))
 
     def _write(self, plan_id: str, batch: list[Numbered]) -> None:
         step, first = self.step, batch[0][1]

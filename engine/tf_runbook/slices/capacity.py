@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from tf_runbook.kube.objects import NODES, Node
+from tf_runbook.kube.objects import Node
 from tf_runbook.kube.placement import Placement
 from tf_runbook.model.findings import Cell, Diagnosis, Table
-from tf_runbook.model.reading import Query, Reader
+from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import counted, run_command
 from tf_runbook.slices import kinds, labels, members, owners
 from tf_runbook.slices.listing import obstacles_of
@@ -45,8 +45,7 @@ def _add(
         )
         return
     claims = members.Claims(reader.find(SLICES))
-    key = labels.partition_id(layout.shape)
-    partitions = members.by_label(reader.find(NODES, Query(labels={key: []})), key)
+    partitions = members.partitions_of(reader, layout.shape)
     lost = {
         id_: [*obstacles_of(nodes, layout.shape, claims), *_unsuited(nodes, placement)]
         for id_, nodes in sorted(partitions.items())

@@ -6,9 +6,8 @@ from tf_runbook.kube.fields import Field
 from tf_runbook.manifests.rules import Faults, Surroundings
 from tf_runbook.model.wording import counted
 from tf_runbook.slices import manifest_rules as rules
+from tf_runbook.slices.objects import LONGEST_NAME
 from tf_runbook.slices.topology import SLICE_TYPE, layout_of, topology_fault
-
-_LONGEST_NAME = 49
 
 
 def check_slice(manifest: Field, known: Surroundings) -> Faults:
@@ -33,8 +32,8 @@ def _name(field: Field) -> Faults:
     name = field.literal
     if name is None:
         return
-    if len(name) > _LONGEST_NAME:
-        message = f"The name has {len(name)} characters, and the most is {_LONGEST_NAME}."
+    if len(name) > LONGEST_NAME:
+        message = f"The name has {len(name)} characters, and the most is {LONGEST_NAME}."
         yield rules.SLICE_NAME.at(field, message)
     elif not re.fullmatch("[a-z](?:[-a-z0-9]*[a-z0-9])?", name):
         message = "The name must be lower-case letters, digits and inner dashes, a letter first."

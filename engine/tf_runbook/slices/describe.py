@@ -13,26 +13,25 @@ from tf_runbook.model.reading import Query, Reader
 from tf_runbook.model.wording import did_you_mean, run_command
 from tf_runbook.slices import kinds, labels, owners
 from tf_runbook.slices.members import occupied_node_names
-from tf_runbook.slices.objects import SLICES, Slice
+from tf_runbook.slices.objects import LONGEST_NAME, SLICES, Slice
 from tf_runbook.slices.states import state_findings
 
 Relation = Literal["owner", "pods", "events"]
 
 _MOST_EVENTS = 20
-_LONGEST_NAME = 49
 
 
 def describe_state(reader: Reader, name: str, *, absent_ok: bool = False) -> Diagnosis:
     slice_ = reader.get(SLICES, name)
     if slice_ is not None:
         return Diagnosis(findings=state_findings(slice_, reader.now()))
-    too_long = f"A Slice's name has at most {_LONGEST_NAME} characters, and this has {len(name)}."
+    too_long = f"A Slice's name has at most {LONGEST_NAME} characters, and this has {len(name)}."
     missing = kinds.NOT_FOUND.found(
         "info" if absent_ok else "error",
         f"Slice/{name}",
         f"There is no slice {name}{', so there is nothing to do' if absent_ok else ''}."
         + did_you_mean(name, _slice_names(reader)),
-        evidence=[too_long] if len(name) > _LONGEST_NAME else [],
+        evidence=[too_long] if len(name) > LONGEST_NAME else [],
         next=run_command("list_slices"),
     )
     return Diagnosis(findings=[missing])

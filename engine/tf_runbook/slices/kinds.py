@@ -187,4 +187,4 @@ LEADER_PENDING = FindingKind(
     remedy="Fix what keeps that pod from a node. The manifest needs no change for the others.",
 )
 
-KINDS = tuple(value for value in list(globals().values()) if isinstance(value, FindingKind))
+KINDS = FindingKind.all_in(globals())

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from tf_runbook.kube.objects import NODES, Node
+from tf_runbook.kube.objects import Node
 from tf_runbook.model.findings import Cell, Diagnosis, Table
-from tf_runbook.model.reading import Query, Reader
+from tf_runbook.model.reading import Reader
 from tf_runbook.model.wording import counted, run_command, some
 from tf_runbook.slices import labels, members, owners, states
 from tf_runbook.slices.objects import SLICES
@@ -38,8 +38,7 @@ def list_slices(reader: Reader) -> Diagnosis:
 
 def list_partitions(reader: Reader, shape: str) -> Diagnosis:
     claims = members.Claims(reader.find(SLICES))
-    key = labels.partition_id(shape)
-    partitions = members.by_label(reader.find(NODES, Query(labels={key: []})), key)
+    partitions = members.partitions_of(reader, shape)
     rows = [_partition_row(id_, nodes, shape, claims) for id_, nodes in partitions.items()]
     rows.sort(key=lambda row: (not row["free"], row["reservation"], row["block"], row["partition"]))
     free = sum(bool(row["free"]) for row in rows)

@@ -1,6 +1,6 @@
 """The rules for TPU workloads and Slice objects."""
 
-from tf_runbook.manifests.rules import Rule, rules_in
+from tf_runbook.manifests.rules import Rule
 from tf_runbook.slices import kinds
 
 ACCELERATOR_MISSING = Rule(
@@ -188,4 +188,4 @@ SLICE_UNPLACED = Rule(
     remedy="List its partitions, unless a scheduler will.",
 )
 
-RULES = rules_in(globals())
+RULES = Rule.all_in(globals())

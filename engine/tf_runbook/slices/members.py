@@ -54,6 +54,11 @@ def by_label(nodes: Iterable[Node], key: str) -> dict[str, list[Node]]:
     return dict(groups)
 
 
+def partitions_of(reader: Reader, shape: str) -> dict[str, list[Node]]:
+    key = labels.partition_id(shape)
+    return by_label(reader.find(NODES, Query(labels={key: []})), key)
+
+
 class Claims:
     """Which slices claim a node. Ids alone cannot tell: a sub-slice's is not its cube's."""
 

@@ -10,6 +10,7 @@ from tf_runbook.model.changes import Target
 from tf_runbook.model.reading import Resource
 from tf_runbook.slices import labels
 
+LONGEST_NAME = 49
 NOT_CREATED = "SliceNotCreated"
 CREATION_FAILED = "SliceCreationFailed"
 

@@ -1,6 +1,6 @@
 """The rules for TensorFusion: errors are what its webhook denies, warnings what it ignores."""
 
-from tf_runbook.manifests.rules import Rule, rules_in
+from tf_runbook.manifests.rules import Rule
 
 NOT_ENABLED = Rule(
     id="tensorfusion.not-enabled",
@@ -276,4 +276,4 @@ BAD_ENV = Rule(
     remedy="Correct the name or the value.",
 )
 
-RULES = rules_in(globals())
+RULES = Rule.all_in(globals())

@@ -1,7 +1,7 @@
 """The rules that hold for any manifest, whatever its subject."""
 
 from tf_runbook.manifests.problems import Cause
-from tf_runbook.manifests.rules import Rule, rules_in
+from tf_runbook.manifests.rules import Rule
 
 UNREADABLE = Rule(
     id="manifest.unreadable",
@@ -113,7 +113,7 @@ SCHEMA_NOT_SERVED = Rule(
     remedy="Correct the apiVersion and kind, or install the CRD.",
 )
 
-RULES = rules_in(globals())
+RULES = Rule.all_in(globals())
 FOR_CAUSE: dict[Cause, Rule] = {
     "access": UNREADABLE,
     "syntax": SYNTAX,

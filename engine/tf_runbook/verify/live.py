@@ -4,13 +4,14 @@ It only reads. A server-side dry run would be exact, but TensorFusion's webhook 
 flag, and creates or patches a real workload.
 """
 
+from tf_runbook.kube.definitions import DEFINITIONS
 from tf_runbook.kube.objects import Fields, Metadata
 from tf_runbook.manifests.rules import Surroundings
 from tf_runbook.model.errors import NotServed, Unreadable
 from tf_runbook.model.reading import Reader, Resource
 from tf_runbook.model.wording import did_you_mean
 from tf_runbook.verify.registry import REFERENCED
-from tf_runbook.verify.schemas import CRD_NAMES, CRDS, Schemas
+from tf_runbook.verify.schemas import CRDS, Schemas
 
 
 class _Named(Fields):
@@ -45,7 +46,9 @@ def read_references(reader: Reader, asked: set[str], known: Surroundings) -> lis
 def read_schemas(reader: Reader, kinds: set[tuple[str, str]], schemas: Schemas) -> None:
     """Add the CRD of each apiVersion and kind, or note that the cluster has none."""
     given = set(schemas.crds)
-    installed = {(c.spec.group, c.spec.names.kind): c.metadata.name for c in reader.find(CRD_NAMES)}
+    installed = {
+        (c.spec.group, c.spec.names.kind): c.metadata.name for c in reader.find(DEFINITIONS)
+    }
     for api_version, kind in sorted(kinds):
         group, _, version = api_version.rpartition("/")
         if (group, kind) in given or group in _READ_BY_OTHER_TOOLS:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from tf_runbook.kube.objects import Fields, Metadata
+from tf_runbook.kube.objects import Fields
 from tf_runbook.manifests.documents import documents_in
 from tf_runbook.manifests.objects import Manifest, manifests_in
 from tf_runbook.manifests.problems import Unparsable
@@ -28,18 +28,6 @@ class Names(Fields):
     kind: str
 
 
-class NamedSpec(Fields):
-    group: str
-    names: Names
-
-
-class CrdName(Fields):
-    """A CRD without its schemas, which can be a megabyte each."""
-
-    metadata: Metadata
-    spec: NamedSpec
-
-
 class Version(Fields):
     name: str
     served: bool = True
@@ -47,7 +35,9 @@ class Version(Fields):
     subresources: dict[str, Any] | None = None
 
 
-class CrdSpec(NamedSpec):
+class CrdSpec(Fields):
+    group: str
+    names: Names
     versions: list[Version]
 
 
@@ -55,8 +45,7 @@ class Crd(Fields):
     spec: CrdSpec
 
 
-CRD_NAMES = Resource(kind=_KIND, plural="customresourcedefinitions", group=_GROUP, shape=CrdName)
-CRDS = Resource(kind=_KIND, plural=CRD_NAMES.plural, group=_GROUP, shape=Crd)
+CRDS = Resource(kind=_KIND, plural="customresourcedefinitions", group=_GROUP, shape=Crd)
 
 
 class Schemas:

@@ -1,6 +1,6 @@
 """The rules for Volcano's jobs, queues and scheduler configuration."""
 
-from tf_runbook.manifests.rules import Rule, rules_in
+from tf_runbook.manifests.rules import Rule
 
 GANG_SIZE = Rule(
     id="volcano.gang-size",
@@ -131,4 +131,4 @@ NO_PREEMPTION = Rule(
     "the cluster.",
 )
 
-RULES = rules_in(globals())
+RULES = Rule.all_in(globals())

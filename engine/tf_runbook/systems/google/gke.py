@@ -14,14 +14,18 @@ from google.protobuf.json_format import ParseError
 from tf_runbook.model.cloud import GkeCluster, GkeName
 from tf_runbook.model.errors import Unreadable
 from tf_runbook.systems.google.login import GoogleLogin, endpoint_of
-from tf_runbook.systems.google.session import RunCredentials, explain_network, explain_status
+from tf_runbook.systems.google.session import (
+    PASSING_STATUSES,
+    RunCredentials,
+    explain_network,
+    explain_status,
+)
 from tf_runbook.systems.kubernetes.kubeconfig import ca_fingerprint
 from tf_runbook.systems.kubernetes.transport import request_timeout
 
 T = TypeVar("T")
 
 _BACKOFF_S = (0.2, 0.6, 1.8)
-_PASSING = (429, 500, 502, 503, 504)
 
 
 class Gke:
@@ -69,7 +73,7 @@ class Gke:
                 return call(name=path, retry=None, timeout=self.timeout)
             except GoogleAPICallError as error:
                 why = explain_status(error.response, "roles/container.clusterViewer")
-                is_passing = error.code in _PASSING
+                is_passing = error.code in PASSING_STATUSES
             except requests.RequestException as error:
                 why = explain_network(self.endpoint, error)
                 is_passing = not isinstance(error, requests.Timeout)

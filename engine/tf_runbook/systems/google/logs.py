@@ -17,14 +17,18 @@ from google.auth.transport.requests import AuthorizedSession
 from tf_runbook.model.cloud import LogEntry, LogPage
 from tf_runbook.model.errors import Unreadable
 from tf_runbook.systems.google.login import GoogleLogin, endpoint_of
-from tf_runbook.systems.google.session import RunCredentials, explain_network, explain_status
+from tf_runbook.systems.google.session import (
+    PASSING_STATUSES,
+    RunCredentials,
+    explain_network,
+    explain_status,
+)
 from tf_runbook.systems.kubernetes.transport import request_timeout
 
 _PAGE_SIZE = 1000
 # The API allows a project 60 of these requests a minute.
 _MOST_PAGES = 20
 _BACKOFF_S = (0.5, 2.0)
-_PASSING = (429, 500, 502, 503, 504)
 _LONGEST_TEXT = 1000
 
 
@@ -71,7 +75,7 @@ def _read_page(session: AuthorizedSession, request: dict[str, Any]) -> _Page:
             response = session.post(f"{endpoint}/v2/entries:list", json=request, timeout=timeout)
         except requests.RequestException as error:
             raise Unreadable(explain_network(endpoint, error).capitalize()) from None
-        if pause is None or response.status_code not in _PASSING:
+        if pause is None or response.status_code not in PASSING_STATUSES:
             break
         time.sleep(pause)
     if not response.ok:

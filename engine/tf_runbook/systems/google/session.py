@@ -8,6 +8,8 @@ from urllib3.exceptions import NewConnectionError
 
 from tf_runbook.systems.google.login import GoogleLogin, Token
 
+PASSING_STATUSES = (429, 500, 502, 503, 504)
+
 
 class RunCredentials(google.auth.credentials.Credentials):
     """The run's token. The libraries call `refresh` at first, and after a 401."""

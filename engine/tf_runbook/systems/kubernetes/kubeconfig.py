@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct, field
 
+from tf_runbook.kube.fields import without_nulls
 from tf_runbook.model.changes import Cluster, Selection
 from tf_runbook.model.errors import BadInput, Unreadable
 from tf_runbook.model.wording import did_you_mean, some
@@ -97,7 +98,7 @@ class _Merged:
             self._add(path)
 
     def _add(self, path: Path) -> None:
-        document = _without_nulls(read_yaml(path, "kubeconfig")) or {}
+        document = without_nulls(read_yaml(path, "kubeconfig")) or {}
         if not isinstance(document, dict):
             raise BadInput(f"{path} is not a kubeconfig: it is not a mapping.")
         self.current_context = self.current_context or str(document.get("current-context", ""))
@@ -210,9 +211,3 @@ def _convert(value: Any, shape: type[T], path: Path, section: str) -> T:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         raise BadInput(f"The kubeconfig {path} has a bad {section} entry: {error}.") from None
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

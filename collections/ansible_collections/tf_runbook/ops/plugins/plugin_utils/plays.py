@@ -10,12 +10,12 @@ from typing import Any
 from ansible import constants, context
 from ansible.playbook.block import Block
 
+from tf_runbook.catalog.runbooks import MASKING_KEYWORDS
 from tf_runbook.model.errors import Refused
 from tf_runbook.runs.store import StepFinished, Store
 
 _LINEAR = ("linear", "ansible.builtin.linear", "ansible.legacy.linear")
 _HARMLESS_META = ("noop", "flush_handlers", "role_complete", "reset_connection", "clear_facts")
-_MASKING = ("run_once", "ignore_errors", "ignore_unreachable", "failed_when")
 _UNFIT_FOR_APPLY = ("loop", "loop_with", "until", "delegate_to")
 
 
@@ -97,7 +97,9 @@ def certain_later_steps(task: Any) -> list[dict[str, Any]]:
 def _faults_of(step: Any) -> Iterator[str]:
     name = f"{step.get_name()!r}"
     if _action(step).startswith("tf_runbook.ops."):
-        yield from (f"{keyword} on {name}" for keyword in _MASKING if getattr(step, keyword))
+        yield from (
+            f"{keyword} on {name}" for keyword in MASKING_KEYWORDS if getattr(step, keyword)
+        )
     elif step.action in constants._ACTION_ALL_INCLUDE_ROLE_TASKS:
         # Its tasks are not known until it runs, so a skipped one would go unseen.
         yield f"the dynamic include {name} before it (use import_tasks)"
